@@ -1,0 +1,183 @@
+"""What the core asks of a backend: the little that it must supply, and what it may."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+
+class AddedToken(NamedTuple):
+    """A token that is found in the text before the rest is encoded.
+
+    `lstrip` and `rstrip` take the whitespace on that side with it. `single_word` keeps it from
+    matching inside a word. `normalized` matches it in the normalised text, and defaults to
+    true for ordinary tokens and to false for special ones.
+    """
+
+    content: str
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+    normalized: bool | None = None
+    special: bool = False
+
+
+class Spans(NamedTuple):
+    """Ids, with each one's `(start, end)` in code points and the number of its word, from 0."""
+
+    ids: list[int]
+    offsets: list[tuple[int, int]]
+    word_ids: Sequence[int]
+
+
+class Encoder(Protocol):
+    """Turns text into ids."""
+
+    def encode(self, text: str) -> list[int]:
+        """Encode one stretch of text. It is not empty and holds no surrogate."""
+
+
+class Decoder(Protocol):
+    """Turns ids into bytes."""
+
+    def decode(self, ids: Sequence[int]) -> bytes:
+        """Return the bytes of a run of the vocabulary's ids. They need not be valid UTF-8."""
+
+
+class Backend(Encoder, Decoder, Protocol):
+    """All that a backend must supply. It is shared between threads and never changes."""
+
+    def get_vocab(self) -> Mapping[str, int]:
+        """Return each token's name and id."""
+
+
+class Describing(Protocol):
+    """Optional: the format itself names added tokens and roles."""
+
+    @property
+    def added_tokens(self) -> Mapping[AddedToken, int]:
+        """The tokens to find in the text, with their ids."""
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """The tokens of roles, such as `{"eos_token": "</s>"}`."""
+
+
+class LookingUp(Protocol):
+    """Optional: look-ups that spare the core a copy of the vocabulary."""
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one."""
+
+    def token_to_id(self, token: str) -> int | None:
+        """Return the id of a token's name."""
+
+    def id_to_token(self, token_id: int) -> str | None:
+        """Return the name of an id from 0 to `vocab_size - 1`, or None for a gap."""
+
+
+class Normalizing(Protocol):
+    """Optional: text is normalised before added tokens are matched and `encode` is called."""
+
+    def normalize(self, text: str) -> str:
+        """Return the normalised text."""
+
+
+class Aligning(Protocol):
+    """Optional: a normalising backend needs this to offer offsets."""
+
+    def align(self, text: str) -> Sequence[tuple[int, int]]:
+        """Return, for each character of `normalize(text)`, its span in `text`."""
+
+
+class Spanning(Protocol):
+    """Optional: offsets and word ids."""
+
+    def encode_spans(self, text: str) -> Spans:
+        """Encode as `encode` does, with spans."""
+
+
+class Batching(Protocol):
+    """Optional: many stretches at once."""
+
+    def encode_batch(self, texts: Sequence[str], threads: int) -> Sequence[Sequence[int]]:
+        """Encode each text as `encode` does. Rows are lists or uint32 memoryviews."""
+
+
+class Continuing(Protocol):
+    """Optional: the start of a text is treated apart, as by a dummy prefix."""
+
+    @property
+    def continuation(self) -> Backend:
+        """The backend for whatever follows an added token."""
+
+
+class Reserving(Protocol):
+    """Optional: spares `parse_special=False` a search of its output for special ids."""
+
+    def can_emit(self, token_id: int) -> bool:
+        """Say whether `encode` may ever return this id of the vocabulary."""
+
+
+class WordAware(Protocol):
+    """Optional: pins the Unicode version behind `single_word`, which is otherwise Python's."""
+
+    def is_word_character(self, character: str) -> bool:
+        """Say whether a character matches `\\w` as Unicode's regular expressions define it."""
+
+
+class Engine(Protocol):
+    """A backend together with its added tokens. The core builds one unless `Matching` does.
+
+    Tokens that are not `normalized` are found first, leftmost and longest. What lies between
+    them is normalised, and the others are found there by their normalised spelling. Where that
+    is empty or repeats an earlier token's, the token never matches. A match that is ignored or
+    breaks `single_word` stays text, and the search goes on after it.
+
+    An added token decodes as that spelling, and a special one as its content. One that is not
+    special and has an id of the vocabulary decodes as the vocabulary's token.
+
+    Given a surrogate or something that is no `str`, the encoding methods raise
+    `UnicodeEncodeError` or `TypeError`. Given anything but known ids, the decoding methods
+    raise `LookupError`, `OverflowError` or `TypeError`. The core then repairs or explains.
+    """
+
+    def ignoring(self, ids: frozenset[int]) -> Engine:
+        """Return an engine that leaves these added tokens as text."""
+
+    def encode(self, text: str) -> list[int]:
+        """Encode a whole text, without the template."""
+
+    def count(self, text: str) -> int:
+        """Return `len(encode(text))`."""
+
+    def encode_batch(
+        self, texts: list[str], prefix: Sequence[int], suffix: Sequence[int], threads: int
+    ) -> tuple[Buffer, Buffer]:
+        """Return all ids (uint32), each text's between `prefix` and `suffix`, and bounds (int64)."""
+
+    def encode_spans(self, text: str) -> Spans:
+        """Encode with offsets that are not trimmed. An added token is a word of its own."""
+
+    def decode(self, ids: list[int]) -> str:
+        """Return `decode_bytes(ids)` as text, with `errors="replace"`."""
+
+    def decode_bytes(self, ids: list[int]) -> bytes:
+        """Return the bytes of a whole text."""
+
+    def token_bytes(self, token_id: int) -> bytes:
+        """Return the bytes that an id stands for in the middle of a text."""
+
+
+class Matching(Protocol):
+    """Optional: the backend matches added tokens itself, and the core calls only its engine."""
+
+    def with_added_tokens(self, added: Mapping[AddedToken, int]) -> Engine:
+        """Return an engine for these tokens, which are in order of id, `normalized` settled.
+
+        Two special tokens may share an id, which decodes as the first.
+        """
