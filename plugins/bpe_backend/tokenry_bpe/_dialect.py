@@ -1,0 +1,242 @@
+"""Reads a regex as tiktoken or Oniguruma does, into a form that every regex library reads alike.
+
+That form has only groups, alternation, quantifiers and look-ahead over explicit sets of code
+points, so it depends on no library's Unicode version. Anything else is refused.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from tokenry_bpe._patterns import UnsupportedPattern
+from tokenry_bpe._recipe import Pattern, Ranges, Runs
+from tokenry_bpe._unicode import complement, contains, intersection, named, union
+
+Parts = list[str | Ranges]
+"""A regex, as syntax and sets in the order in which they are written."""
+
+_MAX_LENGTH = 4096
+_MAX_DEPTH = 16
+# Regex libraries unroll counted repeats, so a short pattern can be a large program.
+_MAX_WEIGHT = 100_000
+
+_GROUP = re.compile(r"\((\?(?:[:=!>]|i:))?")
+_QUANTIFIER = re.compile(r"(?:([?*+])|\{([0-9]{1,3})(,([0-9]{0,3}))?\})([?+]?)")
+_PROPERTY = re.compile(r"([pP])\{([A-Z][a-z]*)\}")
+_HEX = re.compile(r"x\{([0-9a-fA-F]{1,6})\}|u([0-9a-fA-F]{4})|x([0-7][0-9a-fA-F])")
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v"}
+_SHORTHANDS = {"s": "space", "d": "Nd", "w": "word"}
+_ANYTHING = complement(())
+_NOT_NEWLINE = complement(((10, 10),))
+_FOLDS_FROM_BEYOND_ASCII = {"k": "\u212a", "s": "\u017f"}
+# Oniguruma lets one character, such as ß or a ligature, match these when case is ignored.
+_LIGATURES = re.compile("ss|st|ff|fi|fl")
+
+
+def parse(source: str, oniguruma: bool) -> Parts:
+    """Read a regex, or raise `UnsupportedPattern`."""
+    if len(source) > _MAX_LENGTH:
+        raise UnsupportedPattern(f"it is longer than {_MAX_LENGTH} characters")
+    if any("\ud800" <= character <= "\udfff" for character in source):
+        raise UnsupportedPattern("it holds a lone surrogate")
+    parser = _Parser(source, oniguruma)
+    may_be_empty = parser.alternatives(depth=0, fold=False)
+    if parser.at < len(source):
+        raise parser.unsupported("an unmatched parenthesis")
+    if may_be_empty:
+        raise UnsupportedPattern("it can match an empty string")
+    return parser.parts
+
+
+def translate(step: Pattern, spell: Callable[[Ranges], str]) -> str:
+    """Write a step's regex for a library in which `spell` writes a set."""
+    parts = parse(step.source, step.oniguruma)
+    return "".join(part if isinstance(part, str) else spell(part) for part in parts)
+
+
+def as_runs(step: Pattern) -> Runs | None:
+    """Return the same step without a regex, if it only repeats one set, as `[0-9]{1,3}` does."""
+    members, *rest = parse(step.source, step.oniguruma)
+    if isinstance(members, str) or not step.keep_unmatched:
+        return None
+    if all(part == members for part in rest):
+        return Runs(members, len(rest) + 1, len(rest) + 1)
+    if len(rest) == 1 and isinstance(rest[0], str) and rest[0].endswith("}"):
+        least, most = rest[0][1:-1].split(",")
+        return Runs(members, int(least), int(most) if most else None)
+    return None
+
+
+class _Parser:
+    """Recursive descent. The methods that add to `parts` say whether that may match nothing."""
+
+    def __init__(self, source: str, oniguruma: bool) -> None:
+        self.source = source
+        self.oniguruma = oniguruma
+        self.at = 0
+        self.weight = 0
+        self.parts: Parts = []
+
+    def unsupported(self, what: str) -> UnsupportedPattern:
+        return UnsupportedPattern(f"it has {what} near character {self.at}")
+
+    def sees(self, *texts: str) -> bool:
+        return self.source.startswith(texts, self.at)
+
+    def take(self, text: str) -> bool:
+        seen = self.sees(text)
+        self.at += len(text) * seen
+        return seen
+
+    def match(self, syntax: re.Pattern[str]) -> re.Match[str] | None:
+        if found := syntax.match(self.source, self.at):
+            self.at = found.end()
+        return found
+
+    def next(self) -> str:
+        if self.at == len(self.source):
+            raise self.unsupported("an unexpected end")
+        self.at += 1
+        return self.source[self.at - 1]
+
+    def alternatives(self, depth: int, fold: bool) -> bool:
+        may_be_empty = False
+        while True:
+            items = []
+            while self.at < len(self.source) and not self.sees("|", ")"):
+                items.append(self.repeat(depth, fold))
+            if not items:
+                raise self.unsupported("an empty alternative")
+            may_be_empty |= all(items)
+            if not self.take("|"):
+                return may_be_empty
+            self.parts.append("|")
+
+    def repeat(self, depth: int, fold: bool) -> bool:
+        start, weight = len(self.parts), self.weight
+        may_be_empty = self.atom(depth, fold)
+        if found := self.match(_QUANTIFIER):
+            sign, least, comma, most, mode = found.groups()
+            if sign:
+                least, most = {"?": ("0", "1"), "*": ("0", ""), "+": ("1", "")}[sign]
+            elif not comma:
+                most = least
+            if may_be_empty or (most and int(most) < max(int(least), 1)):
+                raise self.unsupported("a repeat of nothing")
+            if self.oniguruma and not sign and (mode == "+" or (mode and not comma)):
+                raise self.unsupported("a repeat of a repeat")
+            self.parts.append(f"{{{int(least)},{most and int(most)}}}" + "?" * (mode == "?"))
+            if mode == "+":
+                self.parts[start:] = ["(?>", *self.parts[start:], ")"]
+            self.weight += (self.weight - weight) * (int(most or int(least) + 1) - 1)
+            may_be_empty = int(least) == 0
+        if self.weight > _MAX_WEIGHT:
+            raise self.unsupported("too many sets or repeats")
+        return may_be_empty
+
+    def atom(self, depth: int, fold: bool) -> bool:
+        if opening := self.match(_GROUP):
+            return self.group(opening[1] or "?:", depth + 1, fold)
+        if self.take("$"):
+            self.parts += ["(?!", _NOT_NEWLINE if self.oniguruma else _ANYTHING, ")"]
+            return True
+        if self.sees(*"^?*+{"):
+            raise self.unsupported(f"the syntax {self.next()!r}")
+        if self.take("."):
+            members = _NOT_NEWLINE
+        elif self.take("["):
+            members = self.bracket(depth + 1, fold)
+        else:
+            members = self.folded(self.member(), fold)
+        if not (members := intersection(members, _ANYTHING)):
+            raise self.unsupported("an empty set")
+        self.parts.append(members)
+        self.weight += len(members)
+        return False
+
+    def group(self, kind: str, depth: int, fold: bool) -> bool:
+        if depth > _MAX_DEPTH:
+            raise self.unsupported("groups nested too deeply")
+        start = self.at
+        self.parts.append("(?:" if kind == "?i:" else f"({kind}")
+        may_be_empty = self.alternatives(depth, fold or kind == "?i:")
+        if kind == "?i:" and self.oniguruma:
+            inside = self.source[start : self.at].lower()
+            letters = re.sub(r"[^a-z|']", "", re.sub(r"\[[a-z]*\]", "|", inside))
+            if "\\" in inside or _LIGATURES.search(letters):
+                raise self.unsupported("letters that a ligature may match, with case ignored")
+        if not self.take(")"):
+            raise self.unsupported("an unclosed group")
+        self.parts.append(")")
+        return may_be_empty or kind in ("?=", "?!")
+
+    def bracket(self, depth: int, fold: bool) -> Ranges:
+        negated = self.take("^")
+        if depth > _MAX_DEPTH or self.sees(":", "]"):
+            raise self.unsupported("a POSIX class, or a set that is empty or nested too deeply")
+        members = self.bracket_items(depth, fold)
+        while self.take("&&"):
+            members = intersection(members, self.bracket_items(depth, fold))
+        self.take("]")
+        if negated and fold:
+            raise self.unsupported("a negated set, with case ignored")
+        return complement(members) if negated else members
+
+    def bracket_items(self, depth: int, fold: bool) -> Ranges:
+        spans: list[tuple[int, int]] = []
+        start = self.at
+        while not self.sees("]", "&&"):
+            at_edge = self.at == start or self.sees("-]")
+            if self.sees("--", "~~") or (self.sees("-") and not at_edge):
+                raise self.unsupported("an ambiguous operator in a set")
+            if self.take("["):
+                spans += self.bracket(depth + 1, fold)
+                continue
+            members = self.member()
+            if not self.sees("-]", "--") and self.take("-"):
+                members = self.range(members)
+            spans += self.folded(members, fold)
+        if self.at == start:
+            raise self.unsupported("an empty set")
+        return union(spans)
+
+    def range(self, low: Ranges) -> Ranges:
+        if not self.sees("[", "&&"):
+            high = self.member()
+            if low[0][0] == low[-1][1] <= high[0][0] == high[-1][1]:
+                return ((low[0][0], high[0][0]),)
+        raise self.unsupported("a malformed range")
+
+    def member(self) -> Ranges:
+        character = self.next()
+        if character != "\\":
+            return ((ord(character), ord(character)),)
+        if found := self.match(_PROPERTY):
+            try:
+                return complement(named(found[2])) if found[1] == "P" else named(found[2])
+            except KeyError:
+                raise self.unsupported(f"the property {found[2]}") from None
+        if found := self.match(_HEX):
+            code = int(found[1] or found[2] or found[3], 16)
+            if code > 0x10FFFF or not contains(_ANYTHING, chr(code)):
+                raise self.unsupported("an escape that is no character")
+            return ((code, code),)
+        character = self.next()
+        # Oniguruma's \w is not the same set inside and outside brackets.
+        if character in ("sSdD" if self.oniguruma else "sSdDwW"):
+            members = named(_SHORTHANDS[character.lower()])
+            return members if character.islower() else complement(members)
+        if character in _CONTROLS or character in " !\"#$%&'()*+,-./:;=?@[\\]^_`{|}~":
+            code = ord(_CONTROLS.get(character, character))
+            return ((code, code),)
+        raise self.unsupported(f"the escape \\{character}")
+
+    def folded(self, members: Ranges, fold: bool) -> Ranges:
+        if not fold:
+            return members
+        if members[-1][1] > 127:
+            raise self.unsupported("characters beyond ASCII, with case ignored")
+        lower = {chr(code).lower() for first, last in members for code in range(first, last + 1)}
+        cases = (one + one.upper() + _FOLDS_FROM_BEYOND_ASCII.get(one, "") for one in lower)
+        return union((ord(character), ord(character)) for character in "".join(cases))

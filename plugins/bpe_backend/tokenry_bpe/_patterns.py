@@ -1,0 +1,58 @@
+"""The split patterns that most models share, for which the kernel has scanners."""
+
+from __future__ import annotations
+
+from tokenry_bpe._recipe import Pattern
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_PREFIX = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+
+
+def _plain(digits: str) -> str:
+    return rf"{_CONTRACTION}|{_PREFIX}\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+
+
+def _cased(suffix: str, digits: str) -> str:
+    words = f"{_PREFIX}{_UPPER}*{_LOWER}+{suffix}|{_PREFIX}{_UPPER}+{_LOWER}*{suffix}"
+    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+
+
+GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+R50K = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+CL100K = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"
+    r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
+LLAMA3 = _plain(r"\p{N}{1,3}")
+QWEN = _plain(r"\p{N}")
+O200K = _cased(f"{_CONTRACTION}?", r"\p{N}{1,3}")
+TEKKEN = _cased("", r"\p{N}")
+DEEPSEEK = (
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
+    rf"|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}"
+)
+
+_IN_BOTH_DIALECTS = {GPT2: "gpt2", LLAMA3: "llama3", QWEN: "qwen", O200K: "o200k", TEKKEN: "tekken"}
+# Oniguruma reads `$` and `{1,3}+` in another way.
+_IN_TIKTOKEN = {R50K: "gpt2", CL100K: "cl100k"}
+
+
+def pattern_step(source: str, *, oniguruma: bool, keep_unmatched: bool) -> Pattern:
+    """Return the step for a regex, or raise `UnsupportedPattern`."""
+    # DeepSeek's own file has real line breaks in place of these escapes.
+    spelling = source if "\\\r" in source else source.replace("\r\n", r"\r\n")
+    scanner = _IN_BOTH_DIALECTS.get(spelling) or (None if oniguruma else _IN_TIKTOKEN.get(spelling))
+    if spelling == DEEPSEEK and keep_unmatched:
+        scanner = "deepseek"
+    if scanner is None:
+        from tokenry_bpe._dialect import parse
+
+        parse(source, oniguruma)
+    return Pattern(source, oniguruma, keep_unmatched, scanner)
+
+
+class UnsupportedPattern(ValueError):
+    """A regex is malformed, or uses a feature that our engines might read in another way."""
