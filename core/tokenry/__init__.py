@@ -1,1 +1,113 @@
-"""Tokenry."""
+"""Load any language model's tokenizer: `get_tokenizer("gpt2").encode("I am here")`."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+from tokenry.errors import (
+    ChatError,
+    DeclinedError,
+    DownloadError,
+    EngineError,
+    GatedRepoError,
+    InvalidFileError,
+    LengthError,
+    MissingFileError,
+    MissingPluginError,
+    OfflineError,
+    OptionError,
+    PluginError,
+    StorageError,
+    TokenryError,
+    TokenryWarning,
+    UnknownFormatError,
+    UnknownIdError,
+    UnknownTokenizerError,
+    UnsupportedFeatureError,
+)
+
+if TYPE_CHECKING:
+    from tokenry._batch import TokenBatch
+    from tokenry._chunks import Chunk
+    from tokenry._encoding import Encoding
+    from tokenry._explain import Explanation
+    from tokenry._export import download
+    from tokenry._load import get_tokenizer
+    from tokenry._protocols import AddedToken, Decoder, Encoder
+    from tokenry._registry import (
+        BackendInfo,
+        list_backends,
+        list_tokenizers,
+        register_backend,
+        register_tokenizer,
+    )
+    from tokenry._stream import DecodeStream
+    from tokenry._tokenizer import Tokenizer
+
+__all__ = [
+    "AddedToken",
+    "BackendInfo",
+    "ChatError",
+    "Chunk",
+    "DeclinedError",
+    "DecodeStream",
+    "Decoder",
+    "DownloadError",
+    "Encoder",
+    "Encoding",
+    "EngineError",
+    "Explanation",
+    "GatedRepoError",
+    "InvalidFileError",
+    "LengthError",
+    "MissingFileError",
+    "MissingPluginError",
+    "OfflineError",
+    "OptionError",
+    "PluginError",
+    "StorageError",
+    "TokenBatch",
+    "Tokenizer",
+    "TokenryError",
+    "TokenryWarning",
+    "UnknownFormatError",
+    "UnknownIdError",
+    "UnknownTokenizerError",
+    "UnsupportedFeatureError",
+    "download",
+    "get_tokenizer",
+    "list_backends",
+    "list_tokenizers",
+    "register_backend",
+    "register_tokenizer",
+]
+
+# Names are imported on first use, so that `import tokenry` costs next to nothing.
+_HOMES = {
+    "AddedToken": "_protocols",
+    "BackendInfo": "_registry",
+    "Chunk": "_chunks",
+    "DecodeStream": "_stream",
+    "Decoder": "_protocols",
+    "Encoder": "_protocols",
+    "Encoding": "_encoding",
+    "Explanation": "_explain",
+    "TokenBatch": "_batch",
+    "Tokenizer": "_tokenizer",
+    "download": "_export",
+    "get_tokenizer": "_load",
+    "list_backends": "_registry",
+    "list_tokenizers": "_registry",
+    "register_backend": "_registry",
+    "register_tokenizer": "_registry",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tokenry' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"tokenry.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -6,11 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tokenry._json import check_nesting
 from tokenry._limits import MAX_ID, MAX_TOKEN_BYTES
 from tokenry._source import SourceFile
+from tokenry.errors import InvalidFileError
 
 Component = dict[str, Any]
 COMPONENTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
@@ -51,6 +53,34 @@ class Pipeline(NamedTuple):
         """Return the steps of `"normalizer"`, `"pre_tokenizer"` or `"decoder"`, in order."""
         return list(steps(getattr(self, component)))
 
+    def to_json(self, model: Component | None = None, **keys: Any) -> bytes:
+        """Return a whole `tokenizer.json`, optionally with another model or other keys."""
+        head = {
+            "version": "1.0",
+            "truncation": None,
+            "padding": None,
+            "added_tokens": [],
+            "normalizer": self.normalizer,
+            "pre_tokenizer": self.pre_tokenizer,
+            "post_processor": None,
+            "decoder": self.decoder,
+            **keys,
+        }
+        rest = self if model is None else from_model(model, self.file)
+        return json.dumps(head)[:-1].encode() + b', "model": ' + rest.file.data[rest.model_start :]
+
+    def model_with(self, tokens: Mapping[str, int]) -> Component:
+        """Return the model with more tokens in its vocabulary.
+
+        `tokenizers` numbers added tokens by counting. This is the only way to give one an id
+        that counting does not reach.
+        """
+        model = self.model()
+        if isinstance(model["vocab"], list):
+            raise self.file.invalid("the added tokens' ids leave a gap, which Unigram cannot have")
+        model["vocab"].update(tokens)
+        return model
+
 
 def steps(component: Component | None) -> Iterator[Component]:
     """Yield a component's steps, with sequences flattened."""
@@ -66,7 +96,7 @@ def steps(component: Component | None) -> Iterator[Component]:
 
 def read_pipeline(file: SourceFile) -> tuple[Pipeline, dict[str, Any]]:
     """Return a file's pipeline, and all of its keys but the model."""
-    head, start = _split(file.data)
+    head, start = _split(file)
     if head is None:
         head = file.json()
         if not isinstance(head, dict) or not isinstance(head.get("model"), dict):
@@ -94,18 +124,16 @@ def from_model(model: Component, origin: SourceFile) -> Pipeline:
     return Pipeline(None, None, None, file, len(opening))
 
 
-def _split(data: bytes) -> tuple[dict[str, Any] | None, int]:
+def _split(file: SourceFile) -> tuple[dict[str, Any] | None, int]:
     """Parse what precedes the model, if that is all the rest, as `tokenizers` writes it.
 
     The model is nearly all of the file, and parsing it here would triple a quick load.
     """
-    if key := _MODEL_KEY.search(data):
-        try:
-            head = json.loads(data[: key.start()].decode() + "}")
-        except (ValueError, RecursionError):
-            return None, 0
-        if head.keys() >= _HEAD_KEYS:
-            return head, key.end()
+    if key := _MODEL_KEY.search(file.data):
+        with suppress(InvalidFileError):
+            head = SourceFile(file.name, file.data[: key.start()] + b"}").json()
+            if head.keys() >= _HEAD_KEYS and "model" not in head:
+                return head, key.end()
     return None, 0
 
 
@@ -171,7 +199,9 @@ def _merges(model: Component, vocab: Mapping[str, int], file: SourceFile) -> lis
         if isinstance(merge, str) and merge.startswith("#version"):
             continue
         pair = merge.split(" ") if isinstance(merge, str) else merge
-        if not (isinstance(pair, list) and len(pair) == 2 and type(pair[0]) is type(pair[1]) is str):
+        if not (
+            isinstance(pair, list) and len(pair) == 2 and type(pair[0]) is type(pair[1]) is str
+        ):
             raise file.invalid(f"the merge {merge!r:.80} is not a pair of tokens")
         for token in (*pair, pair[0] + pair[1][len(prefix) :]):
             if token not in vocab:

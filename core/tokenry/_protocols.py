@@ -158,7 +158,7 @@ class Engine(Protocol):
     def encode_batch(
         self, texts: list[str], prefix: Sequence[int], suffix: Sequence[int], threads: int
     ) -> tuple[Buffer, Buffer]:
-        """Return all ids (uint32), each text's between `prefix` and `suffix`, and bounds (int64)."""
+        """Return the ids (uint32), each text's within `prefix` and `suffix`, and int64 bounds."""
 
     def encode_spans(self, text: str) -> Spans:
         """Encode with offsets that are not trimmed. An added token is a word of its own."""

@@ -68,10 +68,12 @@ class Source(NamedTuple):
 
     `file` holds the vocabulary, and `files` has it by name with the other files that match the
     loader's patterns. `options` has those that the loader declares. `pipeline` is set for
-    `tokenizer.json` and the `vocab` files, with all settings already applied to it.
+    `tokenizer.json` and the `vocab` files, with all settings already applied to it. `rules`
+    names what a model's family does to a SentencePiece file, as `docs/plugins.md` lists.
     """
 
     file: SourceFile
     files: Mapping[str, SourceFile]
     options: Mapping[str, Any]
     pipeline: Pipeline | None = None
+    rules: frozenset[str] = frozenset()

@@ -1,0 +1,28 @@
+"""The command that installs an extra from wherever Tokenry itself came."""
+
+import json
+from urllib.parse import unquote, urlsplit
+
+
+def install_hint(extra: str) -> str:
+    """Return a sentence with a pip command. A bare name would ask an index for a stranger's."""
+    import importlib_metadata
+
+    try:
+        origin = json.loads(
+            importlib_metadata.distribution("tokenry").read_text("direct_url.json") or "{}"
+        )
+    except importlib_metadata.PackageNotFoundError:
+        origin = {}
+    url: str = origin.get("url", "")
+    if vcs := origin.get("vcs_info"):
+        revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
+        return f'Run: pip install "tokenry[{extra}] @ {vcs["vcs"]}+{url}{revision}"'
+    if url.startswith("file:") and url.endswith(".whl"):
+        from urllib.request import url2pathname
+
+        wheels = url2pathname(urlsplit(url).path.rpartition("/")[0])
+        return f'Run: pip install --find-links "{wheels}" "tokenry[{extra}] @ {unquote(url)}"'
+    if "dir_info" in origin:
+        return f'Run: pip install "tokenry[{extra}] @ {url}"'
+    return f'In a clone of Tokenry, run: pip install ".[{extra}]"'

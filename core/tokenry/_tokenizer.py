@@ -1,0 +1,414 @@
+"""The class that users hold. Features are imported when they are first called."""
+
+from __future__ import annotations
+
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+from tokenry._added import AddedTokens, from_caller
+from tokenry._batch import TokenBatch
+from tokenry._codec import Codec, ParseSpecial, as_list, repaired
+from tokenry._model import Model
+from tokenry._protocols import AddedToken, Engine
+from tokenry._settings import Settings, with_roles
+from tokenry.errors import OptionError, TokenryWarning
+
+if TYPE_CHECKING:
+    from tokenry._chunks import Chunk
+    from tokenry._encoding import Encoding
+    from tokenry._explain import Explanation
+    from tokenry._stream import DecodeStream
+
+Text = str | Sequence[str]
+Side = Literal["left", "right"]
+Message = Mapping[str, Any]
+
+
+def _role_id(role: str) -> property:
+    return property(
+        lambda self: self._codec.role_id(f"{role}_token"), doc=f"The id of `{role}_token`, or None."
+    )
+
+
+class Tokenizer:
+    """Turns text into ids and back. It is immutable, and comes from `get_tokenizer`."""
+
+    __slots__ = ("__weakref__", "_codec", "_engine", "_files", "_name", "_origins", "_wraps")
+
+    def __init__(
+        self,
+        name: str,
+        model: Model,
+        settings: Settings,
+        origins: Mapping[str, str],
+        files: tuple[str, ...],
+        engine: Engine | None = None,
+    ) -> None:
+        self._name, self._origins, self._files = name, origins, files
+        self._codec = Codec(model, settings, engine)
+        self._engine = self._codec.engine
+        self._wraps = bool(self._codec.prefix or self._codec.suffix)
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.name!r} on {self.backend}, {self.vocab_size} ids>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tokenry._pickling import reduce
+
+        return reduce(self)
+
+    def encode(
+        self, text: str, *, add_special_tokens: bool = True, parse_special: ParseSpecial = True
+    ) -> list[int]:
+        """Return a text's ids. Pass `parse_special=False` for text that you do not trust."""
+        engine = self._engine if parse_special is True else self._codec.engine_for(parse_special)
+        try:
+            ids = engine.encode(text)
+        except BaseException as error:
+            ids = self._codec.retry(engine.encode, text, error)
+        if self._wraps and add_special_tokens:
+            ids[:0] = self._codec.prefix
+            ids += self._codec.suffix
+        return ids
+
+    def count(
+        self, text: str, *, add_special_tokens: bool = True, parse_special: ParseSpecial = True
+    ) -> int:
+        """Return `len(encode(text))`."""
+        codec = self._codec
+        engine = self._engine if parse_special is True else codec.engine_for(parse_special)
+        try:
+            count = engine.count(text)
+        except BaseException as error:
+            count = codec.retry(engine.count, text, error)
+        return count + len(codec.prefix) + len(codec.suffix) if add_special_tokens else count
+
+    def tokenize(self, text: str, *, parse_special: ParseSpecial = True) -> list[str]:
+        """Return the names of a text's tokens, without the template."""
+        codec = self._codec
+        return [codec.id_to_token(it) or "" for it in codec.encode(text, parse_special)]
+
+    def encode_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+        threads: int | None = None,
+    ) -> TokenBatch:
+        """Encode many texts, by default on every core."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("encode_batch takes many texts. Use encode for one")
+        if threads is None:
+            cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+            threads = len(cores) or os.cpu_count() or 1
+        if operator.index(threads) < 1:
+            raise OptionError(f"threads must be at least 1, not {threads}.")
+        codec, listed = self._codec, list(texts)
+        engine = codec.engine_for(parse_special)
+        prefix, suffix = (codec.prefix, codec.suffix) if add_special_tokens else ((), ())
+        try:
+            return TokenBatch(*engine.encode_batch(listed, prefix, suffix, threads))
+        except (UnicodeEncodeError, TypeError):
+            listed = list(map(repaired, listed))
+        except BaseException as error:
+            codec.model.fail(error)
+        try:
+            return TokenBatch(*engine.encode_batch(listed, prefix, suffix, threads))
+        except BaseException as error:
+            codec.model.fail(error)
+
+    def decode(
+        self, ids: Iterable[int], *, skip_special_tokens: bool = False, skip_unknown: bool = False
+    ) -> str:
+        """Return the text of a list, buffer or array of ids. Invalid bytes become U+FFFD."""
+        listed = ids if type(ids) is list else as_list(ids)
+        codec = self._codec
+        try:
+            if skip_special_tokens and not codec.special_ids.isdisjoint(listed):
+                return self._engine.decode([it for it in listed if it not in codec.special_ids])
+            return self._engine.decode(listed)
+        except (LookupError, OverflowError, TypeError):
+            pass
+        except BaseException as error:
+            codec.model.fail(error)
+        listed = codec.checked(listed, skip_special_tokens, skip_unknown)
+        return codec.decode_checked(self._engine.decode, listed)
+
+    def decode_batch(
+        self,
+        batch: Iterable[Iterable[int]],
+        *,
+        skip_special_tokens: bool = False,
+        skip_unknown: bool = False,
+    ) -> list[str]:
+        """Decode each row of a batch."""
+        return [
+            self.decode(ids, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
+            for ids in batch
+        ]
+
+    def decode_stream(
+        self,
+        prompt_ids: Iterable[int] = (),
+        *,
+        skip_special_tokens: bool = False,
+        skip_unknown: bool = False,
+    ) -> DecodeStream:
+        """Return a stream that decodes ids one at a time, as they follow `prompt_ids`."""
+        from tokenry._stream import DecodeStream
+
+        return DecodeStream(self._codec, prompt_ids, skip_special_tokens, skip_unknown)
+
+    def token_to_id(self, token: str) -> int | None:
+        """Return the id of a token's name, or None."""
+        if not str.isascii(token) and repaired(token) != token:
+            return None
+        token_id = self._codec.added_ids.get(token)
+        return self._codec.model.token_to_id(token) if token_id is None else token_id
+
+    def id_to_token(self, id: int) -> str | None:
+        """Return the name of an id, or None."""
+        return self._codec.id_to_token(operator.index(id))
+
+    def token_bytes(self, id: int) -> bytes:
+        """Return the bytes that an id stands for in the middle of a text."""
+        return self._codec.token_bytes(id)
+
+    def get_vocab(self) -> dict[str, int]:
+        """Return every token's name and id, added ones too."""
+        return {**self._codec.model.vocab, **self._codec.added_ids}
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one."""
+        last = next(reversed(self._codec.added_ids.values()), 0)
+        return max(self._codec.model.size, last + 1)
+
+    @property
+    def special_tokens(self) -> Mapping[str, int]:
+        """The special tokens and their ids."""
+        return MappingProxyType(self._codec.special)
+
+    bos_id, eos_id, unk_id, pad_id = map(_role_id, ("bos", "eos", "unk", "pad"))
+    cls_id, sep_id, mask_id = map(_role_id, ("cls", "sep", "mask"))
+
+    @property
+    def name(self) -> str:
+        """The name or path by which it was loaded."""
+        return self._name
+
+    @property
+    def backend(self) -> str:
+        """The name of the backend in use."""
+        return self._codec.model.backend_name
+
+    @property
+    def model_max_length(self) -> int | None:
+        """The most tokens that the model takes, if its files say."""
+        return self._codec.settings.model_max_length
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the vocabulary and the settings. It is the same on every backend of a file."""
+        if "fingerprint" not in self._codec.memo:
+            from tokenry._pickling import fingerprint
+
+            self._codec.memo["fingerprint"] = fingerprint(self._codec)
+        return str(self._codec.memo["fingerprint"])
+
+    def supports(self, feature: str) -> bool:
+        """Say whether a feature works: `"offsets"`, `"chat"`, or one that every backend has."""
+        from tokenry._explain import supports
+
+        return supports(self._codec, feature)
+
+    def explain(self) -> Explanation:
+        """Say which files and backend are in use, and where each setting came from."""
+        from tokenry._explain import explain
+
+        return explain(self._name, self._codec, self._origins, self._files)
+
+    def with_tokens(
+        self, tokens: Iterable[str | AddedToken], *, special: bool = False
+    ) -> Tokenizer:
+        """Return a tokenizer with more tokens. One that cannot work is left out with a warning."""
+        if isinstance(tokens, str | AddedToken):
+            raise TypeError("with_tokens takes a list of tokens, even for one")
+        model, settings = self._codec.model, self._codec.settings
+        table = AddedTokens(model, settings.added)
+        checked = [from_caller(token, special) for token in tokens]
+        if refused := table.add_working(checked):
+            reasons = "; ".join(f"{token!r} {reason}" for token, reason in refused.items())
+            warnings.warn(f"Left out of the tokenizer: {reasons}.", TokenryWarning, stacklevel=2)
+        return self._with(settings._replace(added=table.freeze()), ["added_tokens"])
+
+    def with_roles(self, **roles: str | AddedToken | None) -> Tokenizer:
+        """Return a tokenizer with other tokens in roles, as in `with_roles(pad_token="<pad>")`."""
+        return self._with(with_roles(self._codec.settings, self._codec.model, roles), roles)
+
+    def _with(self, settings: Settings, changed: Iterable[str]) -> Tokenizer:
+        engine = self._engine if settings.added == self._codec.settings.added else None
+        origins = {**self._origins, **dict.fromkeys(changed, "the caller")}
+        return Tokenizer(self._name, self._codec.model, settings, origins, self._files, engine)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the tokenizer to a folder, from which `get_tokenizer` loads the same one."""
+        from tokenry._save import save
+
+        save(self._codec, folder)
+
+    def annotate(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        *,
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+    ) -> Encoding:
+        """Encode a text or a pair, with offsets and word ids. Either may be a list of words."""
+        from tokenry._annotate import annotate
+
+        return annotate(self._codec, text, pair, add_special_tokens, parse_special)
+
+    def windows(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        *,
+        max_length: int,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+    ) -> list[Encoding]:
+        """Slide a window over the last text, repeating the first. Neighbours share `overlap`."""
+        from tokenry._annotate import windows
+
+        return windows(
+            self._codec, text, pair, max_length, overlap, add_special_tokens, parse_special
+        )
+
+    def __call__(
+        self,
+        texts: Text | Iterable[Text],
+        pairs: Text | Iterable[Text] | None = None,
+        *,
+        padding: bool | Literal["longest", "max_length", "do_not_pad"] = False,
+        truncation: bool
+        | Literal["longest_first", "only_first", "only_second", "do_not_truncate"] = False,
+        max_length: int | None = None,
+        return_tensors: Literal["np", "pt"] | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: Side | None = None,
+        truncation_side: Side | None = None,
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+        is_split_into_words: bool = False,
+        return_attention_mask: bool = True,
+        return_token_type_ids: bool | None = None,
+        return_offsets_mapping: bool = False,
+        return_special_tokens_mask: bool = False,
+    ) -> dict[str, Any]:
+        """Return a model's inputs for one text or many, under transformers' names."""
+        from tokenry import _inputs
+
+        settings = self._codec.settings
+        shape = _inputs.Shape.checked(
+            settings,
+            padding,
+            truncation,
+            max_length,
+            pad_to_multiple_of,
+            padding_side,
+            truncation_side,
+        )
+        wanted = {
+            "input_ids": True,
+            "token_type_ids": settings.type_ids
+            if return_token_type_ids is None
+            else return_token_type_ids,
+            "attention_mask": return_attention_mask,
+            "special_tokens_mask": return_special_tokens_mask,
+            "offset_mapping": return_offsets_mapping,
+        }
+        keys = [key for key, on in wanted.items() if on]
+        rows, single = _inputs.encode_rows(
+            self, texts, pairs, is_split_into_words, parse_special, return_offsets_mapping
+        )
+        columns = _inputs.columns(self._codec, rows, shape, keys, add_special_tokens)
+        return _inputs.converted(columns, return_tensors, single)
+
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        side: Side = "right",
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+    ) -> str:
+        """Cut a text on one side, so that `count` of what is left is at most `max_tokens`."""
+        from tokenry._chunks import Cutter
+
+        return Cutter(self._codec, text, max_tokens, add_special_tokens, parse_special).truncate(
+            side
+        )
+
+    def split(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        parse_special: ParseSpecial = True,
+    ) -> list[Chunk]:
+        """Cut a text into chunks of at most `max_tokens`, at paragraphs, sentences or words."""
+        from tokenry._chunks import Cutter
+
+        return Cutter(self._codec, text, max_tokens, add_special_tokens, parse_special).split(
+            overlap
+        )
+
+    def render_chat(
+        self,
+        messages: Sequence[Message],
+        *,
+        add_generation_prompt: bool = False,
+        tools: Sequence[Message] | None = None,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """Return the prompt that the model's template, or `chat_template`, makes."""
+        from tokenry._chat import Chat
+
+        variables |= {
+            "messages": messages,
+            "tools": tools,
+            "add_generation_prompt": add_generation_prompt,
+        }
+        return Chat(self._codec, chat_template, variables).render()
+
+    def encode_chat(
+        self,
+        messages: Sequence[Message],
+        *,
+        add_generation_prompt: bool = False,
+        tools: Sequence[Message] | None = None,
+        chat_template: str | None = None,
+        parse_special: ParseSpecial = False,
+        **variables: Any,
+    ) -> list[int]:
+        """Return a prompt's ids. `parse_special` says which special tokens messages may spell."""
+        from tokenry._chat import Chat
+
+        variables |= {
+            "messages": messages,
+            "tools": tools,
+            "add_generation_prompt": add_generation_prompt,
+        }
+        return Chat(self._codec, chat_template, variables).encode(parse_special)
