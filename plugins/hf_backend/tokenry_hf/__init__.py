@@ -1,0 +1,25 @@
+"""Tokenry's backend for any `tokenizer.json`, through Hugging Face's `tokenizers`."""
+
+from tokenry.plugin import Backend, Loader, Source, hookimpl, require
+
+
+def _load(source: Source) -> Backend:
+    from tokenry_hf._backend import HfBackend
+
+    assert source.pipeline is not None
+    return HfBackend(source.pipeline)
+
+
+@hookimpl
+def tokenry_loaders() -> list[Loader]:
+    """Offer the backend `hf`."""
+    return [
+        Loader(
+            name="hf",
+            patterns=("tokenizer.json", "vocab.json", "vocab.txt"),
+            claims=lambda source: source.pipeline is not None,
+            load=_load,
+            # 1.0 is another API, without offsets or word ids.
+            engine=lambda: require("tokenizers", "0.23", below="1"),
+        )
+    ]

@@ -1,0 +1,98 @@
+"""Reading and editing a SentencePiece proto, without protobuf's global pool.
+
+That pool takes one `sentencepiece_model.proto` a process, and other libraries bring theirs. So
+the few fields needed are declared in a pool of our own. The others pass through unchanged.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+
+from tokenry.plugin import MAX_TOKEN_BYTES, SourceFile
+
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
+
+# Each message's fields: name, number, type and default.
+_MESSAGES = {
+    "Piece": [("piece", 1, "bytes", None), ("score", 2, "float", None), ("type", 3, "int32", "1")],
+    "Normalizer": [
+        ("precompiled_charsmap", 2, "bytes", None),
+        ("add_dummy_prefix", 3, "bool", "true"),
+        ("remove_extra_whitespaces", 4, "bool", "true"),
+    ],
+    "Trainer": [("model_type", 3, "int32", "1")],
+    "Model": [
+        ("pieces", 1, "Piece", None),
+        ("trainer", 2, "Trainer", None),
+        ("normalizer", 3, "Normalizer", None),
+        ("self_test", 4, "bytes", None),
+        ("denormalizer", 5, "Normalizer", None),
+    ],
+}
+
+
+def _model_class() -> Any:
+    fields = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="tokenry.proto", package="tokenry")
+    for name, declared in _MESSAGES.items():
+        described = file.message_type.add(name=name)
+        for field, number, kind, default in declared:
+            described.field.add(
+                name=field,
+                number=number,
+                label=fields.LABEL_REPEATED if field == "pieces" else fields.LABEL_OPTIONAL,
+                type=getattr(
+                    fields, "TYPE_MESSAGE" if kind in _MESSAGES else f"TYPE_{kind.upper()}"
+                ),
+                type_name=f".tokenry.{kind}" if kind in _MESSAGES else None,
+                default_value=default,
+            )
+    pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("tokenry.Model"))
+
+
+_Model = _model_class()
+
+
+def read(file: SourceFile) -> Any:
+    """Parse and check a model."""
+    try:
+        proto = _Model.FromString(file.data)
+    except message.DecodeError:
+        raise file.invalid("it is a truncated or damaged SentencePiece model") from None
+    # These follow the pieces, so a file cut between two pieces parses but lacks them.
+    if not (proto.HasField("trainer") and proto.HasField("normalizer")):
+        raise file.invalid("it is truncated: the SentencePiece model's settings are missing")
+    # The samples would no longer match once the model is edited.
+    proto.ClearField("self_test")
+    return proto
+
+
+def names(proto: Any, file: SourceFile) -> list[str]:
+    """Return the pieces' names, in order of id."""
+    pieces = [piece.piece for piece in proto.pieces]
+    if max(map(len, pieces)) > MAX_TOKEN_BYTES:
+        raise file.invalid(f"a token is longer than the limit of {MAX_TOKEN_BYTES} bytes")
+    try:
+        return [piece.decode() for piece in pieces]
+    except UnicodeDecodeError:
+        raise file.invalid("a piece is not UTF-8") from None
+
+
+def use_fairseq_ids(proto: Any, file: SourceFile) -> None:
+    """Open with fairseq's four special tokens in place of three, which shifts all other ids."""
+    if [piece.piece for piece in proto.pieces[:3]] != [b"<unk>", b"<s>", b"</s>"]:
+        raise file.invalid("it contradicts its family, whose models open with <unk>, <s> and </s>")
+    proto.pieces.insert(0, proto.pieces[0])
+    for piece, name in zip(proto.pieces, (b"<s>", b"<pad>", b"</s>", b"<unk>"), strict=False):
+        piece.piece, piece.type = name, UNKNOWN if name == b"<unk>" else CONTROL
+
+
+def split_comma_after_digit(proto: Any) -> None:
+    """Make pieces like "1," too costly to choose, so that the comma stands alone as in ALBERT."""
+    for piece in proto.pieces:
+        if piece.piece.endswith(b",") and piece.piece.decode(errors="replace")[-2:-1].isdigit():
+            piece.score -= 100
