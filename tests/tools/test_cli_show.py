@@ -1,0 +1,108 @@
+import re
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from support import hub_folder
+
+HOSTILE = '</div><script>alert(1)</script>"&amp; {style}\x1b[2J\x07\0\r\x9b\u202e🦊\n'
+SPELT_OUT = '</div><script>alert(1)</script>"&amp; {style}\\x1b[2J\\x07\\x00\\r\\x9b\\u202e🦊\\n\n'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.open, self.tags, self.tips, self.columns = [], set(), [], []
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.open.append(tag)
+        self.tags.add(tag)
+        self.tips += [value for name, value in attributes if name == "data-tip"]
+        self.columns += [""] * (tag == "div")
+
+    def handle_endtag(self, tag):
+        while self.open.pop() != tag:
+            pass
+
+    def handle_data(self, data):
+        if "div" in self.open and "sup" not in self.open:
+            self.columns[-1] += data
+
+
+def test_without_colour_brackets_mark_the_tokens(tokenry, wordpiece_file):
+    assert tokenry("show", "bytes", "a🦊\nb").out == (
+        "bytes (bytes): 7 tokens\n⟦a⟧⟦🦊×4⟧⟦\\n⟧\n⟦b⟧\n"
+    )
+    assert tokenry("show", wordpiece_file, " The Foxes ").out.splitlines()[1] == (
+        "⟦[CLS]⟧⟦ The⟧⟦ Fox⟧⟦es⟧ ⟦[SEP]⟧"
+    )
+
+
+def test_a_token_shows_the_space_that_trimmed_offsets_leave_out(tokenry, bpe_folder):
+    assert tokenry("show", bpe_folder, "the  quick").out.splitlines()[1] == "⟦the⟧⟦ ⟧⟦ quick⟧"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "no_color", "flags", "coloured"),
+    [
+        (True, "", [], True),
+        (True, "1", [], False),
+        (False, "", [], False),
+        (False, "1", ["--color", "always"], True),
+        (True, "", ["--color", "never"], False),
+    ],
+)
+def test_colour_follows_the_terminal_and_no_color(
+    tokenry, monkeypatch, terminal, no_color, flags, coloured
+):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setenv("TERM", "xterm")
+    assert ("\x1b[" in tokenry("show", "bytes", "hi", *flags).out) == coloured
+
+
+def test_text_stays_text_in_the_terminal(tokenry):
+    out = tokenry("show", "bytes", HOSTILE, "--color", "always").out
+    assert re.sub(r"\x1b\[[\d;]+m|×\d", "", out).partition("\n")[2] == SPELT_OUT
+
+
+def test_text_and_names_stay_text_in_the_page(tokenry, bpe_folder):
+    Path('<img src="x">').symlink_to(bpe_folder)
+    result = tokenry("show", "bytes", HOSTILE, "--with", './<img src="x">', "--html", "a.html")
+    page = Page("a.html")
+    assert result == (0, "", "")
+    assert page.columns == [SPELT_OUT, SPELT_OUT]
+    assert not page.tags & {"script", "img", "link"}
+    assert 'id 34  "  [22]' in page.tips
+
+
+def test_the_page_gives_the_id_and_bytes_of_each_token_of_a_split_character(tokenry):
+    tokenry("show", "bytes", "é", "--html", "a.html")
+    assert Page("a.html").tips == ["id 195  Ã  [c3]\nid 169  ©  [a9]"]
+
+
+@pytest.mark.parametrize(
+    "repo",
+    ["FacebookAI/roberta-base", "google-t5/t5-small", "google-bert/bert-base-multilingual-cased"],
+)
+@pytest.mark.parametrize(
+    "text", ["", "  ", "  Ｆoxes ﬁ  e\u0301\u200b 東京は🦊</s> [SEP]\t\n end "]
+)
+def test_spans_hold_all_the_text_and_all_the_tokens(tokenry, repo, text):
+    from tokenizers import Tokenizer
+
+    path = hub_folder(repo) / "tokenizer.json"
+    (shown,) = tokenry("show", path, text, "--json").json["tokenizers"]
+    assert "".join(span["text"] for span in shown["spans"]) == text
+    ids = [token["id"] for span in shown["spans"] for token in span["tokens"]]
+    assert ids == Tokenizer.from_file(str(path)).encode(text).ids
+
+
+def test_a_backend_without_offsets_is_shown_by_its_bytes(tokenry, bpe_folder, monkeypatch):
+    expected = tokenry("show", bpe_folder, "the 🦊 é")
+    monkeypatch.setattr("tokenry.Tokenizer.supports", lambda self, feature: False)
+    monkeypatch.delattr("tokenry.Tokenizer.annotate")
+    assert tokenry("show", bpe_folder, "the 🦊 é") == expected

@@ -1,0 +1,201 @@
+import errno
+import gzip
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from filelock import FileLock
+
+from tokenry import InvalidFileError, StorageError, Tokenizer, get_tokenizer
+from tokenry_tools import CorpusError, encode_corpus, open_corpus
+
+OUT = Path("out")
+SIZE = 2000
+
+
+def encode(inputs, out=OUT, tokenizer="bytes", **options):
+    return encode_corpus(tokenizer, inputs, out, **{"shard_size": SIZE, "workers": 1, **options})
+
+
+def shard_identities():
+    return {p.name: (p.stat().st_ino, p.stat().st_mtime_ns) for p in OUT.glob("*.npy")}
+
+
+@pytest.fixture(params=["plain", "gzip", "parquet"])
+def write_input(request, jsonl, documents):
+    """Write the documents, with one word swapped for another of its length if asked."""
+
+    def write(word="quick"):
+        data = jsonl.read_bytes().replace(b"quick", word.encode(), 1)
+        if request.param == "parquet":
+            texts = [text.replace("quick", word) for text in documents]
+            table = pa.table({"text": texts})
+            pq.write_table(table, "a.parquet", row_group_size=20, compression="none")
+            return Path("a.parquet")
+        path = Path("a.jsonl.gz" if request.param == "gzip" else "a.jsonl")
+        path.write_bytes(gzip.compress(data, 0) if request.param == "gzip" else data)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    """Run a job on a disk that is full once it holds the job's description and two shards."""
+
+    def run(inputs):
+        syncs = itertools.count()
+
+        def fsync(descriptor):
+            if next(syncs) >= 7:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", fsync)
+            with pytest.raises(StorageError, match=r"No space left.*Finished shards are kept"):
+                encode(inputs)
+
+    return run
+
+
+def test_the_number_of_workers_changes_no_byte(write_input, contents):
+    path = write_input()
+    encode(path, "one")
+    encode(path, "five", workers=5)
+    assert contents(Path("one")) == contents(Path("five"))
+
+
+@pytest.mark.parametrize("rename", [1, 2, 3, 4, 5, 9, "last"])
+def test_a_killed_job_resumes_to_the_same_bytes(jsonl, contents, die_at, rename):
+    shards = len(encode(jsonl, "whole").manifest["shards"])
+    script = die_at(3 * shards + 2 if rename == "last" else rename)
+    script += "from tokenry_tools import encode_corpus\n"
+    script += f"encode_corpus('bytes', {jsonl.name!r}, 'out', shard_size={SIZE}, workers=2)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 9
+    with pytest.raises(CorpusError, match="is unfinished: run its job again"):
+        open_corpus(OUT)
+    encode(jsonl)
+    assert contents(OUT) == contents(Path("whole"))
+
+
+def test_a_full_disk_loses_no_finished_shard(write_input, fill_disk, contents):
+    path = write_input()
+    fill_disk(path)
+    before = shard_identities()
+    assert len(before) == 4
+    encode(path)
+    assert before.items() < shard_identities().items()
+    encode(path, "whole")
+    assert contents(OUT) == contents(Path("whole"))
+
+
+def test_a_finished_job_encodes_nothing_again_though_its_input_moved(jsonl, contents, monkeypatch):
+    encode(jsonl)
+    before = contents(OUT)
+    Path("elsewhere").mkdir()
+    moved = jsonl.rename(Path("elsewhere", jsonl.name))
+    os.utime(moved, (0, 0))
+    monkeypatch.delattr(Tokenizer, "encode_batch")
+    encode(moved)
+    assert contents(OUT) == before
+
+
+def test_lost_and_cut_shards_are_restored(write_input, contents):
+    path = write_input()
+    encode(path)
+    before = contents(OUT)
+    min(OUT.glob("*.ids.npy")).unlink()
+    os.truncate(max(OUT.glob("*.bounds.npy")), 130)
+    encode(path)
+    assert contents(OUT) == before
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_an_edit_that_keeps_size_and_time_is_noticed(write_input, fill_disk, finished):
+    path = write_input()
+    encode(path) if finished else fill_disk(path)
+    before = path.stat()
+    write_input("quack")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+    with pytest.raises(CorpusError, match=rf"{path.name} has changed.*--overwrite"):
+        encode(path)
+    assert b"quack" in b"".join(map(bytes, encode(path, overwrite=True)))
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_another_job_is_refused_and_harms_nothing(jsonl, fill_disk, contents, finished):
+    encode(jsonl) if finished else fill_disk(jsonl)
+    before = contents(OUT)
+    Path("b.jsonl").write_text('{"text": "more"}')
+    for inputs, options, cause in [
+        (jsonl, {"tokenizer": get_tokenizer("bytes").with_tokens(["fox"])}, "the tokenizer has"),
+        (jsonl, {"field": "id"}, "field has changed from 'text' to 'id'"),
+        (jsonl, {"shard_size": 99}, "shard_size has changed"),
+        (jsonl, {"add_special_tokens": True}, "add_special_tokens has changed"),
+        (jsonl, {"format": "lines"}, "an input has changed"),
+        ([jsonl, "b.jsonl"], {}, "'b.jsonl' was added"),
+        ("b.jsonl", {}, r"changed from 'input.jsonl' .* to 'b.jsonl'"),
+    ]:
+        with pytest.raises(CorpusError, match=cause):
+            encode(inputs, **options)
+    assert contents(OUT) == before
+
+
+def test_an_input_that_grows_during_the_job_is_noticed(jsonl, monkeypatch):
+    encode_batch = Tokenizer.encode_batch
+
+    def grow(*arguments, **keywords):
+        with jsonl.open("a") as file:
+            file.write("\n")
+        return encode_batch(*arguments, **keywords)
+
+    monkeypatch.setattr(Tokenizer, "encode_batch", grow)
+    with pytest.raises(CorpusError, match="changed while the job ran"):
+        encode(jsonl)
+
+
+def test_a_job_stopped_by_a_bad_record_resumes_with_skipping(jsonl, contents):
+    jsonl.write_bytes(jsonl.read_bytes() + b"bad\n")
+    with pytest.raises(InvalidFileError):
+        encode(jsonl)
+    before = shard_identities()
+    encode(jsonl, skip_bad=True)
+    assert before
+    assert before.items() < shard_identities().items()
+    encode(jsonl, "whole", skip_bad=True)
+    assert contents(OUT) == contents(Path("whole"))
+
+
+def test_a_job_that_finished_nothing_does_not_bind_its_folder(jsonl, documents):
+    with pytest.raises(InvalidFileError):
+        encode(jsonl, field="txet")
+    assert len(encode(jsonl)) == len(documents)
+
+
+def test_overwriting_removes_the_old_shards_and_nothing_else(jsonl, contents):
+    encode(jsonl)
+    (OUT / "notes.npy").write_bytes(b"mine")
+    encode(jsonl, shard_size=10**6, overwrite=True)
+    encode(jsonl, "fresh", shard_size=10**6)
+    assert contents(OUT) == contents(Path("fresh")) | {"notes.npy": b"mine"}
+
+
+@pytest.mark.parametrize("name", ["thesis.txt", "manifest.json", "unfinished/novel.txt"])
+def test_a_folder_of_other_files_is_never_written_to(jsonl, contents, name):
+    (OUT / name).parent.mkdir(parents=True)
+    (OUT / name).write_bytes(b"{}")
+    with pytest.raises(CorpusError, match="holds files that are not a corpus"):
+        encode(jsonl, overwrite=True)
+    assert contents(OUT) == {name: b"{}"}
+
+
+def test_two_jobs_cannot_share_a_folder(jsonl):
+    (OUT / "unfinished").mkdir(parents=True)
+    with FileLock(OUT / "unfinished" / "lock"), pytest.raises(CorpusError, match="another job is"):
+        encode(jsonl)

@@ -1,0 +1,27 @@
+"""Whole corpora as token ids on disk, and the `tokenry` command."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Corpus", "CorpusError", "encode_corpus", "open_corpus"]
+
+if TYPE_CHECKING:
+    from tokenry_tools._corpus.job import encode_corpus
+    from tokenry_tools._corpus.manifest import CorpusError
+    from tokenry_tools._corpus.reader import Corpus, open_corpus
+else:
+    # These bring NumPy, which most commands have no use for.
+    _MODULES = {
+        "Corpus": "reader",
+        "CorpusError": "manifest",
+        "encode_corpus": "job",
+        "open_corpus": "reader",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}._corpus.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__

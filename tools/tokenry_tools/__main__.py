@@ -1,0 +1,4 @@
+from tokenry_tools._cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""The entry point: finds the command, and turns every way of failing into a message and status."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from tokenry import TokenryError
+from tokenry_tools._cli import about, compare, corpus, show, text
+from tokenry_tools._cli.output import complain
+
+
+@click.group(
+    commands=[
+        text.encode,
+        text.decode,
+        text.count,
+        show.show,
+        compare.compare,
+        corpus.corpus,
+        about.info,
+        about.list_names,
+        about.backends,
+        about.download,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tokenry-tools", message="tokenry %(version)s")
+def cli() -> None:
+    """Encode, count, show and compare text with any tokenizer, and encode whole corpora.
+
+    NAME is a name from `tokenry list`, a file, a folder or a Hub id.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *rest: complain(message, "warning")
+            try:
+                with cli.make_context("tokenry", arguments) as context:
+                    cli.invoke(context)
+            finally:
+                sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "tokenry"
+        complain(f"{error.format_message()} See `{command} --help`.")
+        return error.exit_code
+    except (TokenryError, click.ClickException) as error:
+        complain(error)
+        return 1
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        return 1
+    return 0
+
+
+def main() -> NoReturn:
+    """The `tokenry` script."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Decoded text must come out as it went in, whatever the locale and the platform.
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        _die_of("SIGINT", 130)
+    except BrokenPipeError:
+        _die_of("SIGPIPE", 141)
+    # What could not be written has been reported; Python would try again on its way out.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _die_of(name: str, status: int) -> NoReturn:
+    # A shell stops its loop or script only for a child that the signal itself ended.
+    if os.name == "posix":
+        signal.signal(signal.Signals[name], signal.SIG_DFL)
+        signal.raise_signal(signal.Signals[name])
+    os._exit(status)

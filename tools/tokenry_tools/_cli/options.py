@@ -1,0 +1,124 @@
+"""Arguments that several commands share."""
+
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from tokenry import Tokenizer, get_tokenizer
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+as_json: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+one_file: Decorator = click.option(
+    "-f", "--file", metavar="FILE", help="Read this file; - is standard input, the default."
+)
+literal_text: Decorator = click.option("--text", help="Use this text in place of files.")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The tokenizers that a command line names."""
+
+    names: tuple[str, ...]
+    backends: tuple[str | None, ...]
+    where: dict[str, Any]
+    options: dict[str, Any]
+
+    def load(self) -> Tokenizer:
+        return self.load_all()[0][1]
+
+    def load_all(self) -> list[tuple[str, Tokenizer]]:
+        """Each name on each backend."""
+        return [
+            (name, get_tokenizer(name, backend=backend, **self.where, **self.options))
+            for name in self.names
+            for backend in self.backends
+        ]
+
+
+def _parse_option(pair: str) -> tuple[str, Any]:
+    key, equals, value = pair.partition("=")
+    hint = "--option"
+    if not equals:
+        raise click.BadParameter(f"expected KEY=VALUE, not {pair!r}.", param_hint=hint)
+    if key in ("source", "backend", "revision", "subfolder", "token", "offline", "refresh"):
+        raise click.BadParameter(f"{key} is not a setting of the tokenizer.", param_hint=hint)
+    if key == "special_tokens":
+        try:
+            tokens = json.loads(value)
+        except ValueError:
+            tokens = None
+        if not isinstance(tokens, dict) or not all(type(id) is int for id in tokens.values()):
+            raise click.BadParameter(f'{key} takes JSON such as {{"<s>": 0}}.', param_hint=hint)
+        return key, tokens
+    if key in ("lowercase", "strip_accents", "add_prefix_space"):
+        if value.lower() not in ("true", "false"):
+            raise click.BadParameter(f"{key} takes true or false.", param_hint=hint)
+        return key, value.lower() == "true"
+    return key, value
+
+
+def tokenizer(*, several: bool = False, settings: bool = True) -> Decorator:
+    """NAME and the flags that go with it, passed to the command as `choice`."""
+    about_backend = "bpe, hf, sentencepiece or a plugin's name." + " Repeatable." * several
+    parameters: list[Decorator] = [
+        click.argument("name"),
+        click.option("--backend", metavar="NAME", multiple=several, help=about_backend),
+        click.option("--revision", metavar="REV", help="A Hub branch, tag or commit."),
+        click.option("--subfolder", metavar="DIR", help="Where the tokenizer is inside NAME."),
+        click.option("--offline", is_flag=True, help="Make no request."),
+    ]
+    if several:
+        about = "Another tokenizer to set beside NAME. Repeatable."
+        parameters.insert(
+            1, click.option("--with", "more", metavar="NAME", multiple=True, help=about)
+        )
+    if settings:
+        about = "An option of get_tokenizer, such as lowercase=true. Repeatable."
+        parameters.append(
+            click.option("--option", "pairs", metavar="KEY=VALUE", multiple=True, help=about)
+        )
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_choice(
+            name: str,
+            backend: Any,
+            revision: str | None,
+            subfolder: str | None,
+            offline: bool,
+            more: tuple[str, ...] = (),
+            pairs: tuple[str, ...] = (),
+            **rest: Any,
+        ) -> None:
+            backends = backend if several and backend else (backend or None,)
+            # Without the flag, the environment decides whether requests are allowed.
+            where = {"revision": revision, "subfolder": subfolder, "offline": offline or None}
+            choice = Choice((name, *more), backends, where, dict(map(_parse_option, pairs)))
+            command(choice, **rest)
+
+        decorated: Command = with_choice
+        for parameter in reversed(parameters):
+            decorated = parameter(decorated)
+        return decorated
+
+    return decorate
+
+
+def encoding(command: Command) -> Command:
+    """The two keywords of `Tokenizer.encode`, with its defaults."""
+    command = click.option(
+        "--parse-special/--no-parse-special",
+        default=True,
+        help="Whether the text may spell special tokens (default: it may).",
+    )(command)
+    return click.option(
+        "--add-special-tokens/--no-add-special-tokens",
+        default=True,
+        help="Whether to apply the model's template, such as [CLS] ... [SEP] (default: yes).",
+    )(command)

@@ -1,0 +1,99 @@
+"""Lays tokens over the text that they came from, for the terminal and for the page."""
+
+import codecs
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from tokenry import Tokenizer
+from tokenry_tools._cli.output import escape
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    name: str
+    data: bytes
+
+
+@dataclass
+class Span:
+    """Whole characters and the tokens that cover them: several where a character is split, none
+    where the tokenizer dropped the text. A token that stands for no text has an empty span."""
+
+    text: str
+    tokens: list[Token] = field(default_factory=list)
+
+
+def find_spans(tokenizer: Tokenizer, text: str, **keywords: Any) -> list[Span]:
+    def token(id: int) -> Token:
+        return Token(id, tokenizer.id_to_token(id) or "", tokenizer.token_bytes(id))
+
+    if not tokenizer.supports("offsets"):
+        return _from_bytes(map(token, tokenizer.encode(text, **keywords)))
+    encoding = tokenizer.annotate(text, **keywords)
+    spans: list[Span] = []
+    done = 0
+    for id, (start, end), sequence in zip(
+        encoding.ids, encoding.offsets, encoding.sequence_ids, strict=True
+    ):
+        this = token(id)
+        if sequence is None:  # From the template.
+            spans.append(Span("", [this]))
+            continue
+        # Offsets may leave out the spaces that a token starts with.
+        spaces = len(this.data) - len(this.data.lstrip(b" "))
+        for _ in range(spaces):
+            if start > done and text[start - 1] == " ":
+                start -= 1
+        if start < done and start < end:
+            spans[-1].text += text[done:end]
+            spans[-1].tokens.append(this)
+        else:
+            if start > done:
+                spans.append(Span(text[done:start]))
+            spans.append(Span(text[start:end], [this]))
+        done = max(done, end)
+    if done < len(text):
+        # Dropped text at the end comes before the template's closing tokens.
+        closing = next((n for n, s in enumerate(reversed(encoding.sequence_ids)) if s == 0), 0)
+        spans.insert(len(spans) - closing, Span(text[done:]))
+    return spans
+
+
+def _from_bytes(tokens: Iterator[Token]) -> list[Span]:
+    """Without offsets, the tokens' own bytes stand in for the text."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    spans: list[Span] = []
+    for token in tokens:
+        if not decoder.getstate()[0]:
+            spans.append(Span(""))
+        spans[-1].text += decoder.decode(token.data)
+        spans[-1].tokens.append(token)
+    if spans:
+        spans[-1].text += decoder.decode(b"", final=True)
+    return spans
+
+
+def pieces(span: Span) -> Iterator[tuple[str, bool]]:
+    """What to print for a span, and whether each piece is our mark rather than the user's text."""
+    if not span.text:
+        yield "".join(escape(c) if _is_hidden(c) else c for c in span.tokens[0].name), True
+    for hidden, characters in groupby(span.text, _is_hidden):
+        if not hidden:
+            yield "".join(characters), False
+            continue
+        for character in characters:
+            yield escape(character), True
+            if character == "\n":
+                yield "\n", False
+
+
+def _is_hidden(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+
+
+def count_tokens(spans: list[Span]) -> int:
+    return sum(len(span.tokens) for span in spans)

@@ -1,0 +1,83 @@
+"""The manifest of a stored corpus. docs/corpus.md is its specification."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, TypedDict
+
+from tokenry.errors import TokenryError
+
+MANIFEST = "manifest.json"
+UNFINISHED = "unfinished"
+FORMAT = "tokenry-corpus"
+VERSION = 1
+DTYPES = {"uint8": "<u1", "uint16": "<u2", "uint32": "<u4"}
+BOUNDS_DTYPE = "<i8"
+
+Manifest = dict[str, Any]
+
+
+class CorpusError(TokenryError, ValueError):
+    """A corpus folder is damaged, unfinished, too new, or belongs to another job."""
+
+
+class Shard(TypedDict):
+    ids: str
+    bounds: str
+    documents: int
+    tokens: int
+    skipped: int
+    input_digest: str
+
+
+def dump(data: object) -> bytes:
+    return json.dumps(data, indent=1).encode() + b"\n"
+
+
+def read_header(path: Path) -> Manifest:
+    """A manifest, or the start of one that an unfinished job keeps, in a version that we know."""
+    try:
+        data = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise CorpusError(f"{path} is damaged: {error}") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise CorpusError(f"{path} is not the manifest of a Tokenry corpus")
+    version = data.get("version")
+    if type(version) is int and version > VERSION:
+        raise CorpusError(
+            f"{path} is in corpus format {version}, and this release reads up to {VERSION}: "
+            "upgrade tokenry-tools"
+        )
+    _require(path, data, version=int, tokenizer=dict, options=dict, inputs=list, dtype=str)
+    _require(path, data["tokenizer"], fingerprint=str)
+    for entry in data["inputs"]:
+        _require(path, entry, name=str, format=str, bytes=int)
+    if data["dtype"] not in DTYPES:
+        raise CorpusError(f"{path} is damaged: unknown dtype {data['dtype']!r}")
+    return data
+
+
+def read_manifest(path: Path) -> Manifest:
+    data = read_header(path)
+    _require(path, data, shards=list, documents=int, tokens=int, skipped=int)
+    for shard in data["shards"]:
+        check_shard(path, shard)
+    for count in ("documents", "tokens"):
+        if data[count] != sum(shard[count] for shard in data["shards"]):
+            raise CorpusError(f"{path} is damaged: the shards' {count} do not add up to the total")
+    return data
+
+
+def check_shard(path: Path, shard: Any) -> None:
+    _require(path, shard, **Shard.__annotations__)
+    for name in (shard["ids"], shard["bounds"]):
+        # A manifest from a stranger must not lead outside its folder.
+        if not re.fullmatch(r"[\w.-]+\.npy", name):
+            raise CorpusError(f"{path} is damaged: {name!r} is not the name of a shard")
+
+
+def _require(path: Path, data: Any, /, **types: type) -> None:
+    for key, kind in types.items():
+        value = data.get(key) if isinstance(data, dict) else None
+        if type(value) is not kind or (isinstance(value, int) and value < 0):
+            raise CorpusError(f'{path} is damaged: "{key}" is missing or has a wrong value')
