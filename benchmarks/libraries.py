@@ -27,7 +27,7 @@ class Library:
 
     def rows(self, batch: Any) -> Iterable[Any]:
         """The ids of each text of a batch. Never timed."""
-        return iter(batch)
+        return list(batch)
 
     def annotate(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         raise NotImplementedError

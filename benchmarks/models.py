@@ -15,9 +15,10 @@ HUB_IDS = {
     "gpt2": "openai-community/gpt2",
     "qwen3": "Qwen/Qwen3-0.6B",
     "bert": "google-bert/bert-base-uncased",
+    "roberta": "FacebookAI/roberta-base",
     "t5": "google-t5/t5-small",
 }
-MODELS = (*BPE_MODELS, "bert", "t5")
+MODELS = (*BPE_MODELS, "bert", "roberta", "t5")
 
 
 def find_model(name: str, work: Path, qwen3: Path | None) -> Files:
@@ -32,6 +33,8 @@ def find_model(name: str, work: Path, qwen3: Path | None) -> Files:
     files = {"name": name, "source": str(path), "json": str(path), "digest": _digest(path)}
     if name == "t5":
         files["proto"] = str(_from_hub(name, "spiece.model"))
+    if name == "roberta":  # Loaded as a folder, whose family this file tells.
+        _from_hub(name, "config.json")
     if name in BPE_MODELS:
         folder = _folder(files, work)
         files |= {"ranks": str(folder / "ranks.tiktoken"), "spec": str(folder / "spec.json")}

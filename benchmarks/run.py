@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+import suites_features
 import suites_speed
 from harness import HERE, Bench, WorkerError
 from libraries import LIBRARIES, cores
@@ -29,7 +30,19 @@ SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "threads": suites_speed.threads,
     "long": suites_speed.long_string,
     "memory": suites_speed.memory,
+    "added": suites_features.added,
+    "split": suites_features.split,
+    "odd": suites_features.odd,
+    "corpus": suites_features.corpus,
 }
+OTHERS = (
+    *suites_speed.PEERS,
+    *suites_speed.SLOW,
+    "tokie-tkz",
+    "sentencepiece",
+    "semchunk",
+    "transformers",
+)
 DISTRIBUTIONS = ("tokenry", "gigatoken", "fastokens", "tokie", "tokenizers", "tiktoken")
 
 
@@ -120,7 +133,7 @@ def main() -> int:
         for table in tables
         for row in table.rows
         for name, figure in row.figures.items()
-        if name == table.ours or name not in (*LIBRARIES, *table.bar) or name.startswith("tokenry")
+        if name not in OTHERS
     )
 
 

@@ -1,0 +1,126 @@
+"""Many added tokens, `split`, odd text and the corpus job."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import Bench, Figure
+from report import Table
+from suites_speed import reference
+from texts import MB, mixed
+from worker import Job
+from worker_features import CHUNK_TOKENS
+
+ADDED_TOKENS = 28_141
+ODD_UNITS = {
+    "one letter": "a",
+    "spaces": " ",
+    "newlines": "\n",
+    "one digit": "7",
+    "one CJK character": "漢",
+    "one emoji": "🦊",
+    "punctuation": "-",
+    "NUL": "\0",
+    "lone surrogates": "\ud83d",
+}
+
+
+def _job(task: str, library: str = "tokenry", **more: Any) -> Job:
+    return {"worker": "worker_features.py", "task": task, "library": library, **more}
+
+
+def added(bench: Bench) -> Iterator[Table]:
+    note = (
+        "RoBERTa; each step runs to its first ids, with imports left out and an empty "
+        "`TOKENRY_CACHE`. The ratio is that of load plus add to reload."
+    )
+    own = Table("Many added tokens, ms", note, "reload", ["load + add"], higher_is_better=False)
+    peers = ("tokenizers-0.23", "transformers")
+    note = "Each library loads the folder that Tokenry saved."
+    title = "Reloading many added tokens, ms"
+    reloading = Table(title, note, "tokenry", peers, higher_is_better=False)
+    size = bench.megabytes(16)
+    note = f"`encode_batch` on {size:g} MB of text without them."
+    encoding = Table("Encoding with many added tokens, MB/s", note, "with", ["without"])
+    for files in bench.models("roberta") if bench.libraries("tokenry") else ():
+        base = str(Path(files["json"]).parent)
+        batch = bench.job("batch", files, mixed(bench.corpora, size), library="tokenry")
+        for count in (ADDED_TOKENS, 10 * ADDED_TOKENS):
+            label = f"{count:,} tokens"
+            with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+                where: Job = {"base": base, "folder": folder, "count": count, "cold": True}
+                made = bench.compare({"tokenry": _job("add_tokens", **where)})
+                steps = {step: made.of(step)["tokenry"] for step in ("load", "add")}
+                if made.errors:
+                    own.add(label, steps)
+                    continue
+                jobs = {n: _job("reload", n, **where) for n in bench.libraries("tokenry", *peers)}
+                figures = bench.compare(jobs, _job("reload", peers[0], **where)).of("reload")
+                reloading.add(label, figures)
+                both = Figure(list(map(sum, zip(*(f.runs for f in steps.values()), strict=True))))
+                own.add(label, steps | {"load + add": both, "reload": figures["tokenry"]})
+                sources = {"with": folder, "without": base}
+                jobs = {n: batch | {"files": files | {"source": s}} for n, s in sources.items()}
+                results = bench.compare(jobs, batch | {"library": reference(files)})
+                encoding.add(label, results.of("encode"))
+    yield from (own, reloading, encoding)
+
+
+def split(bench: Bench) -> Iterator[Table]:
+    size = bench.megabytes(1)
+    note = (
+        f"One string of all corpora into chunks of at most {CHUNK_TOKENS} tokens, checked by "
+        "counting again. semchunk counts with Tokenry's engine."
+    )
+    table = Table("`split`, ms", note, "tokenry", ["semchunk"], higher_is_better=False)
+    for files in bench.models("o200k_base", others=["gpt2", "qwen3", "bert", "t5"]):
+        for megabytes in (size, 10 * size):
+            job = bench.job("split", files, ["\n\n".join(mixed(bench.corpora, megabytes))])
+            jobs = {n: job | _job("split", n) for n in bench.libraries("tokenry", "semchunk")}
+            table.add(f"{files['name']}, {megabytes:g} MB", bench.compare(jobs).of("split"))
+    yield table
+
+
+def odd(bench: Bench) -> Iterator[Table]:
+    repeats = int(bench.megabytes(0.5) * MB)
+    note = f"`encode` of one character repeated n = {repeats:,} times. Linear growth is 10."
+    table = Table("Odd text, ms", note, "10 n", ["n"], ratio_title="Growth")
+    for files in bench.models("o200k_base", others=["gpt2", "qwen3"]):
+        for label, unit in ODD_UNITS.items() if bench.libraries("tokenry") else ():
+            jobs = {
+                name: _job("odd_text", files=files, unit=unit, repeats=times * repeats)
+                for name, times in (("n", 1), ("10 n", 10))
+            }
+            table.add(f"{files['name']}, {label}", bench.compare(jobs).of("encode"))
+    yield table
+
+
+def corpus(bench: Bench) -> Iterator[Table]:
+    size = bench.megabytes(100)
+    note = (
+        "From a plain JSON Lines file to shards on disk, beside one `encode_batch` on the same "
+        "documents in memory. The larger file repeats the smaller one ten times."
+    )
+    speed = Table("The corpus job, MB/s of text", note, "corpus job", ["encode_batch"])
+    memory = Table("The corpus job, peak resident MB", "The whole process.")
+    for files in bench.models("o200k_base", others=["gpt2", "qwen3"]):
+        if not bench.libraries("tokenry"):
+            break
+        # The job keeps special tokens as text, and `encode_batch` here does not.
+        texts = [text for text in mixed(bench.corpora, size) if "<|" not in text]
+        batch = bench.job("batch", files, texts, library="tokenry")
+        data = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+            path = Path(folder, "corpus.jsonl")
+            for times in (1, 10):
+                with path.open("wb") as file:
+                    file.writelines([data.encode()] * times)
+                job = _job("corpus_job", files=files, input=str(path), checked=len(texts))
+                jobs = {"corpus job": job | {"megabytes": times * batch["megabytes"]}}
+                jobs |= {"encode_batch": batch} if times == 1 else {}
+                results = bench.compare(jobs, batch | {"library": reference(files)})
+                speed.add(f"{files['name']}, {times * size:g} MB", results.of("encode"))
+                memory.add(f"{files['name']}, {times * size:g} MB", results.of("memory"))
+    yield from (speed, memory)

@@ -1,0 +1,104 @@
+"""The measurements of `suites_features.py`, each in a fresh process like those of `worker.py`."""
+
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from worker import WARM_UP, Figures, Job, checksums, load, read_texts, resident, serve, timed
+
+CHUNK_TOKENS = 256
+
+
+def _new_tokens(count: int) -> list[str]:
+    """Distinct words that start with every letter, as a domain's terms do, and are in no text."""
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    return [f"{letters[i % 26]}{letters[i // 26 % 26]}qz{i:06}x" for i in range(count)]
+
+
+def _loader(library: str) -> Callable[[str], Callable[[str], list[int]]]:
+    """Imports a library, and returns what loads a folder into a function that encodes."""
+    if library == "tokenry":
+        from tokenry import get_tokenizer
+
+        return lambda folder: get_tokenizer(folder).encode
+    if library == "transformers":
+        from transformers import AutoTokenizer
+
+        return lambda folder: AutoTokenizer.from_pretrained(folder).encode
+    from tokenizers import Tokenizer
+
+    def from_folder(folder: str) -> Callable[[str], list[int]]:
+        tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+        return lambda text: tokenizer.encode(text).ids
+
+    return from_folder
+
+
+def add_tokens(job: Job) -> Figures:
+    """Loads the base, adds the tokens and saves. Steps end with ids, so no work is put off."""
+    from tokenry import get_tokenizer
+
+    def used(tokenizer: Any) -> Any:
+        tokenizer.encode("first ids")
+        return tokenizer
+
+    tokens = _new_tokens(job["count"])
+    loading, base = timed(lambda: used(get_tokenizer(job["base"])))
+    adding, larger = timed(lambda: used(base.with_tokens(tokens)))
+    larger.save(job["folder"])
+    return {"load": (loading * 1e3, None), "add": (adding * 1e3, None)}
+
+
+def reload(job: Job) -> Figures:
+    text = " and ".join(_new_tokens(job["count"])[::997])
+    load_folder = _loader(job["library"])
+    seconds, ids = timed(lambda: load_folder(job["folder"])(text))
+    return {"reload": (seconds * 1e3, checksums([ids]))}
+
+
+def split(job: Job) -> Figures:
+    (text,), library = read_texts(job), load(job | {"library": "tokenry"})
+    tokenizer: Any = library.tok  # type: ignore[attr-defined]
+    if job["library"] == "semchunk":
+        from semchunk.semchunk import chunkerify
+
+        # It counts with our engine too, so that only the ways of splitting differ.
+        chunker = chunkerify(lambda part: tokenizer.count(part), CHUNK_TOKENS)
+        seconds, result = timed(lambda: chunker(text))
+        chunks: Any = result
+    else:
+        seconds, parts = timed(lambda: tokenizer.split(text, CHUNK_TOKENS))
+        chunks = [part.text for part in parts]
+        if "".join(chunks) != text:
+            raise ValueError("the chunks do not join to the text")
+    if (longest := max(map(tokenizer.count, chunks))) > CHUNK_TOKENS:
+        raise ValueError(f"a chunk has {longest} tokens")
+    return {"split": (seconds * 1e3, None)}
+
+
+def odd_text(job: Job) -> Figures:
+    text, library = job["unit"] * job["repeats"], load(job)
+    seconds, ids = timed(lambda: library.line(text))
+    # No reference survives these runs; the tests compare the engines on shorter ones.
+    if library.decode(ids) != text.replace("\ud83d", "\ufffd"):
+        raise ValueError("the ids do not decode to the text")
+    return {"encode": (seconds * 1e3, None)}
+
+
+def corpus_job(job: Job) -> Figures:
+    from tokenry import get_tokenizer
+    from tokenry_tools import encode_corpus
+
+    tokenizer = get_tokenizer(job["files"]["source"])
+    tokenizer.encode_batch(WARM_UP)
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, corpus = timed(lambda: encode_corpus(tokenizer, job["input"], folder))
+        peak = resident("VmHWM") if Path("/proc/self/status").exists() else 0
+        sums = [zlib.crc32(ids.astype("u4").data) for ids in corpus[: job["checked"]]]
+    return {"encode": (job["megabytes"] / seconds, sums), "memory": (peak, None)}
+
+
+if __name__ == "__main__":
+    serve(add_tokens, reload, split, odd_text, corpus_job)
