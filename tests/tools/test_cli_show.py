@@ -41,6 +41,15 @@ def test_without_colour_brackets_mark_the_tokens(tokenry, wordpiece_file):
     )
 
 
+def test_text_that_became_the_unknown_token_is_marked(tokenry, wordpiece_file):
+    out = tokenry("show", wordpiece_file, "🦊 [UNK]", "--no-add-special-tokens").out
+    assert out.splitlines()[1] == "⟦🦊→[UNK]⟧⟦ [UNK]⟧"
+
+
+def test_a_combining_mark_cut_from_its_letter_stays_visible(tokenry):
+    assert tokenry("show", "bytes", "e\u0301").out.splitlines()[1] == "⟦e⟧⟦◌\u0301×2⟧"
+
+
 def test_a_token_shows_the_space_that_trimmed_offsets_leave_out(tokenry, bpe_folder):
     assert tokenry("show", bpe_folder, "the  quick").out.splitlines()[1] == "⟦the⟧⟦ ⟧⟦ quick⟧"
 

@@ -44,12 +44,13 @@ def test_each_line_is_read_once_wherever_the_cuts_fall(format, shard_size):
         lambda data: data,
         lambda data: BOM + data,
         lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\n" + data.replace(b"\n", b"\n\n \t\r\n"),
         lambda data: data.rstrip(b"\n"),
         lambda data: BOM + data.replace(b"\n", b"\n" + BOM),
         lambda data: data.replace(b'{"id"', b'{"score": NaN, "id"'),
     ],
-    ids=["clean", "bom", "crlf", "empty lines", "no last newline", "joined files", "nan"],
+    ids=["clean", "bom", "crlf", "cr", "empty lines", "no last newline", "joined files", "nan"],
 )
 def test_json_lines_as_people_save_them_give_the_same_documents(jsonl, documents, change):
     assert read(write("a.jsonl", change(jsonl.read_bytes())), shard_size=3000) == documents
@@ -139,6 +140,7 @@ def test_an_empty_file_is_an_empty_corpus():
         (b'{"text": "cut', r"not one JSON object on a line \(Unterminated string"),
         (b'{"text": "a"} {"text": "b"}', "not one JSON object on a line"),
         (b'[{"text": "a"}]', "expected one JSON object on a line, found an array"),
+        (b"[", "not one JSON object on a line .*converted to JSON Lines"),
         (b'{"body": "a"}', r"no field 'text' \(the record has 'body'\)"),
         (b'{"text": null}', "'text' is null, not a string"),
         (b'{"text": 5}', "'text' is a number, not a string"),

@@ -9,6 +9,7 @@ from tokenry_tools._cli.output import visible
 from tokenry_tools._cli.spans import Span, count_tokens, pieces
 
 _COLOURS = 5
+_LONGEST_UNBROKEN = 24
 _PAGE = """<!doctype html>
 <html>
 <head>
@@ -20,11 +21,11 @@ _PAGE = """<!doctype html>
 {style}</style>
 </head>
 <body>
+<header>Point at a token for its id and bytes. A small number counts the tokens that share a
+character. Text without colour has no token; a dashed box is a token without text.</header>
 <main>
 {columns}
 </main>
-<footer>Point at a token for its id and bytes. A small number counts the tokens that share a
-character. Text without colour has no token; a dashed box is a token without text.</footer>
 </body>
 </html>
 """
@@ -74,6 +75,7 @@ def _spans(spans: list[Span]) -> Iterator[str]:
             f"id {token.id}  {_safe(token.name)}  [{token.data.hex(' ')}]" for token in span.tokens
         )
         kind = f"c{number % _COLOURS}" if span.text else "added"
+        kind += " long" * (len(body) > _LONGEST_UNBROKEN)
         yield f'<span class="{kind}" data-tip="{tip}">{body.removesuffix(after)}{count}</span>'
         yield after or "<wbr>"
         number += 1

@@ -1,6 +1,7 @@
 """Lays tokens over the text that they came from, for the terminal and for the page."""
 
 import codecs
+import functools
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ class Token:
     id: int
     name: str
     data: bytes
+    is_unknown: bool
 
 
 @dataclass
@@ -28,8 +30,11 @@ class Span:
 
 
 def find_spans(tokenizer: Tokenizer, text: str, **keywords: Any) -> list[Span]:
+    unknown = tokenizer.unk_id
+
+    @functools.cache
     def token(id: int) -> Token:
-        return Token(id, tokenizer.id_to_token(id) or "", tokenizer.token_bytes(id))
+        return Token(id, tokenizer.id_to_token(id) or "", tokenizer.token_bytes(id), id == unknown)
 
     if not tokenizer.supports("offsets"):
         return _from_bytes(map(token, tokenizer.encode(text, **keywords)))
@@ -80,8 +85,10 @@ def _from_bytes(tokens: Iterator[Token]) -> list[Span]:
 def pieces(span: Span) -> Iterator[tuple[str, bool]]:
     """What to print for a span, and whether each piece is our mark rather than the user's text."""
     if not span.text:
-        yield "".join(escape(c) if _is_hidden(c) else c for c in span.tokens[0].name), True
-    for hidden, characters in groupby(span.text, _is_hidden):
+        yield _name(span.tokens[0]), True
+    # A combining mark cut from its letter needs something to sit on.
+    base = "◌" if span.text and unicodedata.category(span.text[0]).startswith("M") else ""
+    for hidden, characters in groupby(base + span.text, _is_hidden):
         if not hidden:
             yield "".join(characters), False
             continue
@@ -89,6 +96,14 @@ def pieces(span: Span) -> Iterator[tuple[str, bool]]:
             yield escape(character), True
             if character == "\n":
                 yield "\n", False
+    # The text alone would hide that the model never sees it.
+    lost = next((token for token in span.tokens if token.is_unknown), None)
+    if lost and span.text and lost.name not in span.text:
+        yield f"→{_name(lost)}", True
+
+
+def _name(token: Token) -> str:
+    return "".join(escape(c) if _is_hidden(c) else c for c in token.name)
 
 
 def _is_hidden(character: str) -> bool:

@@ -94,7 +94,9 @@ def _byte_blocks(segment: Segment, block_size: int) -> Iterator[Block]:
                 return
             if not data.endswith(b"\n"):
                 data += file.readline()
-            lines = data.split(b"\n")
+            # CR alone ends lines only in a file without LF; elsewhere it is text.
+            has_lf = segment.start or first or b"\n" in data
+            lines = data.split(b"\n" if has_lf else b"\r")
             if not lines[-1]:
                 lines.pop()
             reached = min(raw.tell(), segment.stop)
@@ -164,6 +166,8 @@ def _from_json(line: bytes, field: str) -> str | None:
             record = json.loads(source)
         except json.JSONDecodeError as error:
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+            if source.strip() in ("[", "{"):
+                cause = "JSON that spans lines must be converted to JSON Lines"
             raise _BadRecordError(f"not one JSON object on a line ({cause})") from None
         except (ValueError, RecursionError):
             raise _BadRecordError("the JSON is nested too deep or has too long a number") from None
