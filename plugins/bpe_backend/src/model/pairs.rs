@@ -1,0 +1,91 @@
+//! Which symbol two symbols merge into: a perfect hash table, so a look-up has no branch.
+//!
+//! Keys fall into small buckets, and each bucket has a *pilot* that sends its keys to free slots.
+
+use super::NONE;
+use super::merge::Rules;
+use crate::cpu::mix;
+
+#[derive(Clone, Copy)]
+pub struct Pairs<'a> {
+    /// The merges of two bytes, with which every piece starts.
+    pub(super) of_bytes: &'a [u32; 1 << 16],
+    pub(super) pilots: &'a [u16],
+    /// A key, above the symbol that it merges into.
+    pub(super) slots: &'a [u64],
+    pub(super) seed: u64,
+}
+
+#[inline(always)]
+pub(super) fn key(left: u32, right: u32) -> u64 {
+    u64::from(left) << 21 | u64::from(right)
+}
+
+#[inline(always)]
+fn bucket(hash: u64, buckets: usize) -> usize {
+    (((hash >> 32) * buckets as u64) >> 32) as usize
+}
+
+#[inline(always)]
+fn slot(hash: u64, pilot: u16, slots: usize) -> usize {
+    ((u64::from((hash as u32).wrapping_mul(pilot.into())) * slots as u64) >> 32) as usize
+}
+
+impl Rules for Pairs<'_> {
+    #[inline(always)]
+    fn of_bytes(&self, left: u8, right: u8) -> u32 {
+        self.of_bytes[usize::from(left) << 8 | usize::from(right)]
+    }
+
+    #[inline(always)]
+    fn of(&self, left: u32, right: u32) -> u32 {
+        let key = key(left, right);
+        let hash = mix(key, self.seed);
+        let pilot = self.pilots[bucket(hash, self.pilots.len())];
+        let difference = self.slots[slot(hash, pilot, self.slots.len())] ^ key << 21;
+        difference.min(NONE.into()) as u32
+    }
+}
+
+/// Returns the seed, pilots and slots for distinct keys and their symbols.
+pub(super) fn build(entries: &[(u64, u32)], mut seed: u64) -> (u64, Vec<u16>, Vec<u64>) {
+    loop {
+        if let Some((pilots, slots)) = try_build(entries, seed) {
+            return (seed, pilots, slots);
+        }
+        seed = seed.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    }
+}
+
+fn try_build(entries: &[(u64, u32)], seed: u64) -> Option<(Vec<u16>, Vec<u64>)> {
+    let mut pilots = vec![1; entries.len() / 4 + 1];
+    let mut slots = vec![u64::MAX; entries.len() * 5 / 4 + 16];
+    let mut taken = vec![false; slots.len()];
+    let hashed = |&(key, symbol): &(u64, u32)| (mix(key, seed), key << 21 | u64::from(symbol));
+    let mut entries: Vec<_> = entries.iter().map(hashed).collect();
+    entries.sort_unstable_by_key(|&(hash, _)| hash);
+    let count = pilots.len();
+    let mut buckets: Vec<_> =
+        entries.chunk_by(|a, b| bucket(a.0, count) == bucket(b.0, count)).collect();
+    buckets.sort_by_key(|members| std::cmp::Reverse(members.len()));
+
+    for members in buckets {
+        let pilot = (1..=u16::MAX).step_by(2).find(|&pilot| {
+            let places = members.iter().map(|&(hash, _)| slot(hash, pilot, slots.len()));
+            if places.clone().fold(false, |any, place| any | taken[place]) {
+                return false;
+            }
+            let take = |&place: &usize| !std::mem::replace(&mut taken[place], true);
+            let placed = places.clone().take_while(take).count();
+            if placed < members.len() {
+                places.take(placed).for_each(|place| taken[place] = false);
+            }
+            placed == members.len()
+        })?;
+        pilots[bucket(members[0].0, count)] = pilot;
+        for &(hash, entry) in members {
+            slots[slot(hash, pilot, taken.len())] = entry;
+        }
+    }
+    Some((pilots, slots))
+}

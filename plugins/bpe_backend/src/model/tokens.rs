@@ -1,0 +1,89 @@
+//! The vocabulary: each id's bytes, and a hash table from bytes to id.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::names;
+
+/// The flags of an id. A gap has none.
+pub(super) const PRESENT: u8 = 1;
+pub(super) const LITERAL: u8 = 2;
+/// A piece with this token's bytes encodes as this token.
+pub(super) const EMITTED: u8 = 4;
+
+/// A slot of the index is zero, or an id plus one under a few bits of its hash.
+const ID_BITS: u32 = 25;
+
+#[derive(Clone, Copy)]
+pub struct Tokens<'a> {
+    /// Where each id's bytes start, and where the last one's end.
+    pub starts: &'a [u32],
+    pub bytes: &'a [u8],
+    pub(super) flags: &'a [u8],
+    /// Open addressing over a power of two of slots.
+    pub(super) index: &'a [u32],
+    pub(super) seed: u64,
+}
+
+impl<'a> Tokens<'a> {
+    /// The highest id plus one.
+    pub fn size(&self) -> usize {
+        self.flags.len()
+    }
+
+    fn has(&self, id: usize, flag: u8) -> bool {
+        self.flags.get(id).is_some_and(|flags| flags & flag != 0)
+    }
+
+    #[inline(always)]
+    pub fn at(&self, id: usize) -> &'a [u8] {
+        &self.bytes[self.starts[id] as usize..self.starts[id + 1] as usize]
+    }
+
+    pub fn get(&self, id: usize) -> Option<&'a [u8]> {
+        self.has(id, PRESENT).then(|| self.at(id))
+    }
+
+    pub fn can_emit(&self, id: usize) -> bool {
+        self.has(id, EMITTED)
+    }
+
+    pub fn name(&self, id: usize) -> Option<String> {
+        let bytes = self.get(id)?;
+        Some(match self.has(id, LITERAL) {
+            true => String::from_utf8_lossy(bytes).into_owned(),
+            false => names::spell(bytes),
+        })
+    }
+
+    pub fn id_of(&self, name: &str, buffer: &mut Vec<u8>) -> Option<u32> {
+        buffer.clear();
+        let literal = if names::read(name, buffer) { LITERAL } else { 0 };
+        self.find(buffer, LITERAL, literal).ok()
+    }
+
+    /// The token that a whole piece encodes as, if it is just one.
+    #[inline(always)]
+    pub fn whole(&self, piece: &[u8]) -> Option<u32> {
+        self.find(piece, EMITTED, EMITTED).ok()
+    }
+
+    /// Finds the id with these bytes whose flags under `mask` are `wanted`. Failing that, returns
+    /// the free slot for it, and what to put there less the id.
+    #[inline(always)]
+    pub(super) fn find(&self, bytes: &[u8], mask: u8, wanted: u8) -> Result<u32, (usize, u32)> {
+        let hash = xxh3_64_with_seed(bytes, self.seed);
+        let check = (hash >> 32) as u32 >> ID_BITS << ID_BITS;
+        let mut place = hash as usize;
+        loop {
+            place &= self.index.len() - 1;
+            if self.index[place] == 0 {
+                return Err((place, check + 1));
+            }
+            let id = (self.index[place] ^ check).wrapping_sub(1) as usize;
+            if id < 1 << ID_BITS && self.flags[id] & mask == wanted && self.at(id) == bytes {
+                return Ok(id as u32);
+            }
+            place += 1;
+        }
+    }
+}

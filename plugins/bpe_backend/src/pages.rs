@@ -1,0 +1,78 @@
+//! Large blocks of memory, in huge pages where the system offers them.
+//!
+//! Tables are read at random and output is written once, so with small pages much of the time
+//! goes to TLB misses and page faults.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+
+const HUGE: usize = 2 << 20;
+
+/// Zeroed bytes that start at a page, and cost no memory until they are touched.
+pub struct Pages {
+    map: MmapMut,
+    start: usize,
+    len: usize,
+}
+
+impl Pages {
+    pub fn zeroed(len: usize) -> Self {
+        let is_huge = len >= HUGE;
+        let size = if is_huge { len.next_multiple_of(HUGE) + HUGE } else { len };
+        let map = MmapMut::map_anon(size).unwrap_or_else(|_| {
+            handle_alloc_error(Layout::array::<u8>(size).expect("sizes are limited"))
+        });
+        advise_huge(map.as_ptr(), size);
+        let address = map.as_ptr().addr();
+        let start = if is_huge { address.next_multiple_of(HUGE) - address } else { 0 };
+        Self { map, start, len }
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.map[self.start..].as_mut_ptr()
+    }
+}
+
+impl Deref for Pages {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.map[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Pages {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.map[self.start..][..self.len]
+    }
+}
+
+/// Makes room for `more` items, as `Vec::reserve` does.
+pub fn reserve<T>(items: &mut Vec<T>, more: usize) {
+    if items.capacity() - items.len() < more {
+        items.reserve(more);
+        advise_huge(items.as_ptr().cast(), items.capacity() * size_of::<T>());
+    }
+}
+
+/// Makes room for `more` items that may never come, unless the address space is short.
+pub fn reserve_if_possible<T>(items: &mut Vec<T>, more: usize) {
+    if items.try_reserve(more).is_ok() {
+        advise_huge(items.as_ptr().cast(), items.capacity() * size_of::<T>());
+    }
+}
+
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn advise_huge(start: *const u8, len: usize) {
+    #[cfg(target_os = "linux")]
+    if len >= 2 * HUGE {
+        // Covering the allocator's header too keeps the mapping whole, so it can grow in place.
+        let before = start.addr() % 4096;
+        let first = start.wrapping_sub(before).cast_mut().cast();
+        // SAFETY: this advice changes no content and no access right, and may fail freely.
+        unsafe { libc::madvise(first, before + len, libc::MADV_HUGEPAGE) };
+    }
+}

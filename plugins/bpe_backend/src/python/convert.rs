@@ -1,0 +1,131 @@
+//! Moves text and ids between Python and Rust with as little copying as can be.
+
+use std::ffi::{c_int, c_void};
+
+use pyo3::exceptions::PyOverflowError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
+use pyo3::types::string::PyStringData;
+
+use crate::text::Text;
+
+/// Borrows a string's code points. Asking Python for UTF-8 would hold the GIL while it converts,
+/// and leave a copy attached to the string.
+pub fn text<'a>(string: &'a Bound<PyString>) -> PyResult<Text<'a>> {
+    // SAFETY: PyO3 reads the string's kind from a C bit field, which the tests exercise for all
+    // three kinds. A string does not change while we hold a reference.
+    Ok(match unsafe { string.data() }? {
+        PyStringData::Ucs1(codes) => Text::Narrow(codes),
+        PyStringData::Ucs2(codes) => Text::Wide(codes),
+        PyStringData::Ucs4(codes) => Text::Full(codes),
+    })
+}
+
+/// Decodes UTF-8 with `errors="replace"`.
+pub fn lossy<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    let (start, len) = (bytes.as_ptr().cast(), bytes.len() as isize);
+    // SAFETY: the call reads `len` bytes, and returns a new reference or null with an error set.
+    unsafe {
+        Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_DecodeUTF8(start, len, c"replace".as_ptr()))
+    }
+}
+
+/// Reads ids from `start` into `out` until either runs out, and returns how many it read.
+pub fn read_ids(list: &Bound<PyList>, start: usize, out: &mut [u32]) -> PyResult<usize> {
+    for (count, id) in out.iter_mut().enumerate() {
+        // An item's `__index__` may change the list, so its length is read each time.
+        if start + count >= list.len() {
+            return Ok(count);
+        }
+        // SAFETY: the index is inside the list, and the GIL keeps the item alive.
+        let item = unsafe {
+            let item = ffi::PyList_GET_ITEM(list.as_ptr(), (start + count) as isize);
+            Borrowed::from_ptr_or_err(list.py(), item)?
+        };
+        *id = if item.is_exact_instance_of::<PyInt>() {
+            let mut overflow = 0;
+            // SAFETY: the item is an int, for which this runs no Python code and sets no error.
+            let value = unsafe { ffi::PyLong_AsLongAndOverflow(item.as_ptr(), &mut overflow) };
+            value.try_into().map_err(|_| PyOverflowError::new_err("an id is out of range"))?
+        } else {
+            item.to_owned().extract()?
+        };
+    }
+    Ok(out.len())
+}
+
+/// One int object for each id that has come up: sharing one is cheaper than making one.
+pub struct Ints(Box<[PyOnceLock<Py<PyInt>>]>);
+
+impl Ints {
+    const MOST: usize = 1 << 18;
+
+    pub fn new(size: usize) -> Self {
+        Self((0..size.min(Self::MOST)).map(|_| PyOnceLock::new()).collect())
+    }
+
+    pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+        let int = |&id: &u32| match self.0.get(id as usize) {
+            Some(cell) => cell.get_or_init(py, || PyInt::new(py, id).unbind()).bind(py).clone(),
+            None => PyInt::new(py, id),
+        };
+        PyList::new(py, ids.iter().map(int))
+    }
+}
+
+/// Builds a list of `(start, end)`. Neighbours share the int between them.
+pub fn offsets<'py>(py: Python<'py>, spans: &[(usize, usize)]) -> PyResult<Bound<'py, PyList>> {
+    let (list, mut last) = (PyList::empty(py), (0, PyInt::new(py, 0)));
+    for &(start, end) in spans {
+        let start = if start == last.0 { last.1 } else { PyInt::new(py, start) };
+        last = (end, PyInt::new(py, end));
+        let pair = (start, &last.1).into_pyobject(py)?;
+        // SAFETY: a tuple of ints is in no cycle. The collector would only find that out later.
+        unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
+        list.append(pair)?;
+    }
+    Ok(list)
+}
+
+/// Numbers that Python reads in place.
+#[pyclass(frozen, module = "tokenry_bpe._kernel")]
+struct Numbers(Box<dyn AsBytes>);
+
+trait AsBytes: Send + Sync {
+    fn as_bytes(&self) -> &[u8];
+}
+
+impl<T: bytemuck::Pod + Send + Sync> AsBytes for Vec<T> {
+    fn as_bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+}
+
+#[pymethods]
+impl Numbers {
+    unsafe fn __getbuffer__(
+        this: Bound<Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let bytes = this.get().0.as_bytes();
+        let (start, len) = (bytes.as_ptr().cast_mut().cast::<c_void>(), bytes.len() as isize);
+        // SAFETY: Python passes a view to fill. It is read-only, and keeps `this` alive.
+        match unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, len, 1, flags) } {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(this.py())),
+        }
+    }
+}
+
+/// Hands numbers over as a memoryview with a format of the `struct` module.
+pub fn view<'py, T: bytemuck::Pod + Send + Sync>(
+    py: Python<'py>,
+    numbers: Vec<T>,
+    format: &str,
+) -> PyResult<Bound<'py, PyAny>> {
+    let owner = Bound::new(py, Numbers(Box::new(numbers)))?;
+    PyMemoryView::from(&owner)?.call_method1("cast", (format,))
+}

@@ -1,0 +1,116 @@
+//! Encodes with each token's offsets and word, as `tokenizers` gives them.
+
+use crate::cpu::{Vector, with_vector};
+use crate::engine::{Engine, Workbench};
+use crate::model::Tables;
+use crate::split::Stretch;
+use crate::text::Text;
+use crate::unicode::is_continuation;
+use crate::{Error, nfc};
+
+#[derive(Default)]
+pub struct Spans {
+    pub ids: Vec<u32>,
+    /// In code points of the text as it was given.
+    pub offsets: Vec<(usize, usize)>,
+    pub word_ids: Vec<u32>,
+    words: u32,
+}
+
+/// Says from which character of a text each of its bytes comes.
+enum Origins {
+    Ascii,
+    Listed(Vec<usize>),
+}
+
+impl Origins {
+    fn of(text: &str) -> Self {
+        if text.is_ascii() {
+            return Self::Ascii;
+        }
+        let mut count = 0;
+        let number = |byte| {
+            count += usize::from(!is_continuation(byte));
+            count - 1
+        };
+        Self::Listed(text.bytes().map(number).collect())
+    }
+
+    fn at(&self, byte: usize) -> usize {
+        match self {
+            Self::Ascii => byte,
+            Self::Listed(characters) => characters[byte],
+        }
+    }
+}
+
+impl Spans {
+    /// `first` and `last` are the token's first and last character.
+    fn push_added(&mut self, id: u32, first: usize, last: usize) {
+        self.ids.push(id);
+        self.offsets.push((first, last + 1));
+        self.word_ids.push(self.words);
+        self.words += 1;
+    }
+
+    /// Locates the ids that have no offsets yet, which are those of `stretch`.
+    fn locate(&mut self, tables: &Tables, stretch: &Stretch, origin: impl Fn(usize) -> usize) {
+        for ends in stretch.kept().flat_map(|bounds| bounds.windows(2)) {
+            let (mut at, mut end) = (ends[0] as usize, ends[1] as usize);
+            if tables.lacks_bytes {
+                // `tokenizers` lays tokens end to end, as if dropped bytes came last in the piece.
+                let piece = &stretch.padded()[at..end];
+                if tables.tokens.whole(piece).is_none() {
+                    end = at + piece.iter().filter(|&&byte| tables.has_byte(byte)).count();
+                }
+            }
+            while at < end {
+                let next = at + tables.tokens.at(self.ids[self.offsets.len()] as usize).len();
+                self.offsets.push((origin(at), origin(next - 1) + 1));
+                self.word_ids.push(self.words);
+                at = next;
+            }
+            self.words += 1;
+        }
+    }
+}
+
+impl Engine {
+    pub fn encode_spans(&self, text: Text) -> Result<Spans, Error> {
+        with_vector!(self.encoder.cpu, |vector| self.spans_with(vector, text))
+    }
+
+    fn spans_with(&self, vector: impl Vector, text: Text) -> Result<Spans, Error> {
+        let (encoder, tables) = (&*self.encoder, self.encoder.model.tables());
+        let (mut utf8, mut buffer, mut bench) = (Vec::new(), String::new(), Workbench::default());
+        let text = text.to_utf8(vector, &mut utf8)?;
+        let (mut spans, origins) = (Spans::default(), Origins::of(text));
+        self.added.raw.split(text, &self.ignored, |outer, id| {
+            if let Some(id) = id {
+                spans.push_added(id, origins.at(outer.start), origins.at(outer.end - 1));
+                return Ok(());
+            }
+            let original = &text[outer.clone()];
+            let normalized = encoder.normalize(original, &mut buffer);
+            let aligned = (normalized != original).then(|| nfc::align(original));
+            let origin = |byte: usize| match &aligned {
+                Some(aligned) => origins.at(outer.start) + aligned[byte],
+                None => origins.at(outer.start + byte),
+            };
+            self.added.normalized.split(normalized, &self.ignored, |inner, id| {
+                if let Some(id) = id {
+                    spans.push_added(id, origin(inner.start), origin(inner.end - 1));
+                    return Ok(());
+                }
+                let stretch = &normalized[inner.clone()];
+                encoder.encode_stretch(vector, &tables, stretch, &mut bench, &mut spans.ids)?;
+                // A prefix space counts as a part of the first character.
+                let prefix = encoder.prefix(stretch).len();
+                let origin = |byte: usize| origin(inner.start + byte.saturating_sub(prefix));
+                spans.locate(&tables, &bench.stretch, origin);
+                Ok(())
+            })
+        })?;
+        Ok(spans)
+    }
+}

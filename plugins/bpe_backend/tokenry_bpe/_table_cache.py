@@ -1,0 +1,51 @@
+"""Keeps compiled tables on disk. Whatever happens to them, a load only gets slower."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+from tokenry.plugin import atomic_file, cache_dir
+from tokenry_bpe._formats import Format
+from tokenry_bpe._kernel import TABLES_VERSION, Model
+
+MAX_TOTAL_BYTES = 256 * 2**20
+# A smaller file compiles in a few milliseconds.
+MIN_SOURCE_BYTES = 2**18
+
+
+def read(format: Format) -> Model | None:
+    """Return the tables that this kernel once compiled from the same content, if they are whole."""
+    if len(format.file.data) >= MIN_SOURCE_BYTES:
+        with suppress(OSError):
+            path = _path(format)
+            if path.is_file() and path.stat().st_size <= MAX_TOTAL_BYTES:
+                data, owner = path.read_bytes(), path.name.encode()
+                # The name is inside too, so that a file that was renamed or copied over is stale.
+                if data.endswith(owner):
+                    return Model.restore(data, len(data) - len(owner))
+    return None
+
+
+def write(format: Format, model: Model) -> None:
+    """Save tables if the cache is writable, and delete the oldest files beyond the cap."""
+    if len(format.file.data) >= MIN_SOURCE_BYTES:
+        with suppress(OSError):
+            path = _path(format)
+            with atomic_file(path) as file:
+                file.writelines([model.saved(), path.name.encode()])
+            _trim(path.parent)
+
+
+def _path(format: Format) -> Path:
+    layout, start = format.layout
+    return cache_dir() / "bpe" / f"{format.file.sha256}-{layout}{start}-{TABLES_VERSION:x}.tables"
+
+
+def _trim(folder: Path) -> None:
+    files = [(path.stat(), path) for path in folder.iterdir()]
+    total = 0
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        total += status.st_size
+        if total > MAX_TOTAL_BYTES:
+            path.unlink(missing_ok=True)
