@@ -128,7 +128,9 @@ def _add_from_family(table: AddedTokens, family: Family, config: Config, model: 
     if "extra_ids" in family.config and config.stated("added_tokens_decoder") is None:
         count = config.get("extra_ids", int)
         if count > _MAX_EXTRA_IDS:
-            raise config.file_of("extra_ids").invalid(f"extra_ids is above {_MAX_EXTRA_IDS}")
+            raise config.file_of("extra_ids").invalid(
+                f"extra_ids is past the limit of {_MAX_EXTRA_IDS}"
+            )
         appended += [f"<extra_id_{number}>" for number in reversed(range(count))]
     for content in appended:
         table.add(AddedToken(content, normalized=False, special=True))

@@ -10,7 +10,7 @@ _BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
 def bytes_to_name(data: bytes) -> str:
     """Spell a token's bytes as GPT-2 does: `b" am"` is `"Ġam"`."""
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def name_to_bytes(name: str) -> bytes | None:

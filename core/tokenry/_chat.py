@@ -63,7 +63,9 @@ class Chat:
                 "Load the folder of a chat model, or pass a template as chat_template=."
             )
         self._codec, self._template = codec, text
-        self._variables = _with_strings(variables, str)
+        self._variables = _with_strings(
+            variables | {"messages": list(map(_with_reasoning, messages))}, str
+        )
         self._now = datetime.now()
 
     def render(self, variables: dict[str, Any] | None = None) -> str:
@@ -161,6 +163,14 @@ class _StandIns:
             )
         real = iter(real_ids)
         return [token_id if token_id < self._first_id else next(real) for token_id in ids]
+
+
+def _with_reasoning(message: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Templates know an assistant's reasoning by different keys, and transformers fills in two."""
+    for key in ("reasoning_content", "thinking", "reasoning"):
+        if message.get(key) is not None:
+            return {"thinking": message[key], **message, "reasoning_content": message[key]}
+    return message
 
 
 def _kind(token: AddedToken) -> AddedToken:

@@ -102,7 +102,8 @@ def load_model(
 ) -> Model:
     """Load with the first backend that takes the source, as `fit` prepares it for each."""
     location = source.file.location
-    declined, unusable = [], []
+    declined: list[str] = []
+    unusable: list[TokenryError] = []
     for name in names:
         try:
             loader = registry().loader(name, location)

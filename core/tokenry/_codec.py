@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from tokenry._model import Model
@@ -138,7 +138,7 @@ class Codec:
     @cached_property
     def has_offsets(self) -> bool:
         """Whether the backend can say where each token came from."""
-        has = lambda name: hasattr(self.model.backend, name)  # noqa: E731
+        has = partial(hasattr, self.model.backend)
         return has("with_added_tokens") or (
             has("encode_spans") and has("normalize") <= has("align")
         )

@@ -62,11 +62,17 @@ class Config:
 
     def _name_family(self) -> str | None:
         if self.saved:
-            return self.own("family", str)
+            return str(self.own("family", str) or "") or None
         name = self.get("tokenizer_class", str)
         if name is None and (model := self._object("config.json")):
             name = model[0].get("tokenizer_class") or model[0].get("model_type")
         return name if isinstance(name, str) and name not in _GENERIC_CLASSES else None
+
+    def model_vocab_size(self) -> int:
+        """Return the number of embeddings that `config.json` gives the model, or 0."""
+        model = self._object("config.json")
+        size = model and model[0].get("vocab_size")
+        return size if isinstance(size, int) else 0
 
     def has(self, key: str) -> bool:
         """Say whether a file has this key, even as null."""

@@ -60,7 +60,9 @@ def discover() -> Iterator[Plugin]:
             except KeyboardInterrupt:
                 raise
             except BaseException as error:  # a plugin may even call sys.exit()
-                yield Plugin(entry_point, error=f"{type(error).__name__}: {error}")
+                yield Plugin(
+                    entry_point, error=" ".join(f"{type(error).__name__}: {error}".split())
+                )
 
 
 def _ask(entry_point: importlib_metadata.EntryPoint) -> Plugin:

@@ -95,16 +95,18 @@ class PlainEngine:
         ids: list[int] = []
         offsets: list[tuple[int, int]] = []
         words: list[int] = []
+        word = 0
         for start, end, token_id in self._raw.split(text, self._ignored):
             if token_id is None:
                 pieces = list(self._stretch_spans(text[start:end], first=not start))
             else:
                 pieces = [Spans([token_id], [(0, end - start)], [0])]
             for piece in pieces:
-                word = words[-1] + 1 if words else 0
                 ids += piece.ids
                 offsets += [(start + begin, start + stop) for begin, stop in piece.offsets]
-                words += [word + number for number in piece.word_ids]
+                words += [word + number for number in piece.word_ids[: len(piece.ids)]]
+                if piece.word_ids:
+                    word += piece.word_ids[-1] + (len(piece.word_ids) == len(piece.ids))
         return Spans(ids, offsets, words)
 
     def _stretch_spans(self, text: str, first: bool) -> Iterator[Spans]:
@@ -173,5 +175,6 @@ def _encode_all(
         part[1] for row in rows for part in row if not isinstance(part, int) and part[0] is encoder
     ]
     if stretches and hasattr(encoder, "encode_batch"):
-        return iter(encoder.encode_batch(stretches, threads))
+        encoded: Sequence[Sequence[int]] = encoder.encode_batch(stretches, threads)
+        return iter(encoded)
     return map(encoder.encode, stretches)

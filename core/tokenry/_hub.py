@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import quote
 
 import huggingface_hub
@@ -106,14 +107,12 @@ class HubFolder(Folder):
         return self._ask(self.commit)[1]
 
     def _ask(self, revision: str) -> tuple[str, dict[str, int]]:
-        with self._request():
-            info = huggingface_hub.model_info(
-                self._repo,
-                revision=revision,
-                files_metadata=True,
-                token=self._token,
-                timeout=TIMEOUT_SECONDS,
-            )
+        info = self._request(
+            huggingface_hub.model_info,
+            revision=revision,
+            files_metadata=True,
+            timeout=TIMEOUT_SECONDS,
+        )
         if not _COMMIT.fullmatch(info.sha or "") or info.siblings is None:
             raise DownloadError(f"The Hub did not list {self._repo}. Check HF_ENDPOINT.")
         return str(info.sha), {file.rfilename: file.size or 0 for file in info.siblings}
@@ -124,27 +123,22 @@ class HubFolder(Folder):
                 f"Cannot load {self._repo}/{name}: it is larger than the limit of "
                 f"{MAX_FILE_BYTES >> 20} MiB. Check that the repository holds a tokenizer."
             )
-        with self._request():
-            path = huggingface_hub.hf_hub_download(
-                self._repo, name, revision=self.commit, token=self._token
-            )
-        return Path(path)
+        return Path(
+            self._request(huggingface_hub.hf_hub_download, filename=name, revision=self.commit)
+        )
 
-    @contextmanager
-    def _request(self) -> Iterator[None]:
+    def _request(self, call: Callable[..., Any], **arguments: Any) -> Any:
         if self._offline:
             raise OfflineError(
                 f"{self._repo} (revision {self._revision}) is not wholly in the cache, and "
                 "Tokenry is offline. Load it once online, or put a copy on TOKENRY_PATH."
             )
-        failure = None
         try:
-            yield
+            return call(self._repo, token=self._token, **arguments)
         except Exception as error:
             failure = self._explain(error)
         # Raised out here so that the client's error, which holds the token, is not attached.
-        if failure:
-            raise failure
+        raise failure
 
     def _explain(self, error: Exception) -> TokenryError:
         from huggingface_hub import errors

@@ -17,7 +17,8 @@ def install_hint(extra: str) -> str:
     url: str = origin.get("url", "")
     if vcs := origin.get("vcs_info"):
         revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
-        return f'Run: pip install "tokenry[{extra}] @ {vcs["vcs"]}+{url}{revision}"'
+        # A cached wheel of the core would point the extra at a clone that pip has deleted.
+        return f'Run: pip install --no-cache-dir "tokenry[{extra}] @ {vcs["vcs"]}+{url}{revision}"'
     if url.startswith("file:") and url.endswith(".whl"):
         from urllib.request import url2pathname
 

@@ -8,9 +8,11 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 import jinja2
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 
 from tokenry.errors import ChatError
 
@@ -24,6 +26,22 @@ class _Generation(Extension):
         line = next(parser.stream).lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
         return jinja2.nodes.Scope(body, lineno=line)
+
+
+class _Namespace(Namespace):
+    """Python looks up special names on an object, so a template must not be able to set them."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            raise SecurityError(f"a namespace cannot hold {name!r}")
+        super().__setitem__(name, value)
+
+
+def _namespace(*mapping: Any, **values: Any) -> Namespace:
+    namespace = _Namespace()
+    for name, value in dict(*mapping, **values).items():
+        namespace[name] = value
+    return namespace
 
 
 def _tojson(
@@ -49,7 +67,13 @@ def _compiled(template: str) -> jinja2.Template:
         trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
     )
     environment.filters["tojson"] = _tojson
-    return environment.from_string(template, {"raise_exception": _refuse})
+    # Functions in place of Jinja's classes, so that a template holds no type.
+    functions = {
+        "raise_exception": _refuse,
+        "namespace": _namespace,
+        "dict": lambda *mapping, **values: dict(*mapping, **values),
+    }
+    return environment.from_string(template, functions)
 
 
 def render(template: str, variables: dict[str, Any], now: datetime) -> str:

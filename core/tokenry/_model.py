@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 from tokenry._limits import MAX_ID
 from tokenry._pipeline import check_vocab
-from tokenry._protocols import Backend
 from tokenry._source import Source
 from tokenry.errors import EngineError, TokenryError
 
@@ -16,9 +15,9 @@ from tokenry.errors import EngineError, TokenryError
 class Model:
     """Gives every backend the same look-ups, whichever optional protocols it has."""
 
-    def __init__(self, source: Source, backend: Backend, backend_name: str, reason: str) -> None:
+    def __init__(self, source: Source, backend: Any, backend_name: str, reason: str) -> None:
         self.source = source
-        self.backend: Any = backend
+        self.backend = backend
         self.backend_name = backend_name
         self.reason = reason
         self._looks_up = hasattr(backend, "token_to_id")

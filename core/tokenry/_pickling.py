@@ -74,12 +74,14 @@ def restore(key: str, packed: bytes, *contents: bytes) -> Tokenizer:
     """Rebuild a pickled tokenizer, unless this process still has it."""
     tokenizer = _alive.get(key)
     if tokenizer is None:
-        tokenizer = _alive[key] = _rebuild(json.loads(packed), contents)
+        tokenizer = _alive[key] = rebuild(packed, *contents)
         _recent.append(tokenizer)
     return tokenizer
 
 
-def _rebuild(state: dict[str, Any], contents: tuple[bytes, ...]) -> Tokenizer:
+def rebuild(packed: bytes, *contents: bytes) -> Tokenizer:
+    """Build a tokenizer from what `reduce` packed."""
+    state = json.loads(packed)
     files = {
         key: SourceFile(name, data, kind)
         for (key, name, kind, _), data in zip(state["files"], contents, strict=True)

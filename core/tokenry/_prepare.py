@@ -70,6 +70,8 @@ def _convert(
     from tokenry import _vocab_files
 
     if file.format == "vocab.txt":
+        added = sum(1 for _ in config.added_tokens())
+        _vocab_files.check_length(file, config.model_vocab_size() - added)
         unknown = config.role("unk_token")
         return _vocab_files.wordpiece(
             file, unknown.content if unknown else family.roles.get("unk_token")

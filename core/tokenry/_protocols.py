@@ -98,7 +98,10 @@ class Spanning(Protocol):
     """Optional: offsets and word ids."""
 
     def encode_spans(self, text: str) -> Spans:
-        """Encode as `encode` does, with spans."""
+        """Encode as `encode` does, with spans.
+
+        Where a word may have no tokens, `word_ids` ends with an extra entry: the number of words.
+        """
 
 
 class Batching(Protocol):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
+
 from tokenry._byte_names import name_to_bytes
 from tokenry._families import Family
 from tokenry._pipeline import Pipeline, check_vocab, from_model
 from tokenry._source import SourceFile
-from tokenry.errors import UnknownFormatError
+from tokenry.errors import TokenryWarning, UnknownFormatError
 
 # More tokens than this that merges could make and none does: the merges are cut short.
 _UNMADE_TOKENS = 8
+_SPARE_EMBEDDINGS = 1024
 
 
 def wordpiece(file: SourceFile, unknown_token: str | None) -> Pipeline:
@@ -39,6 +42,17 @@ def wordpiece(file: SourceFile, unknown_token: str | None) -> Pipeline:
         pre_tokenizer={"type": "BertPreTokenizer"},
         decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
     )
+
+
+def check_length(file: SourceFile, embeddings: int) -> None:
+    """Only its model's size shows that a list of tokens is cut short. Some have spare rows."""
+    lines = file.data.count(b"\n")
+    if embeddings - lines <= _SPARE_EMBEDDINGS:
+        return
+    cause = f"it has {lines} tokens where config.json has {embeddings}"
+    if not file.data.endswith(b"\n"):
+        raise file.invalid(f"it is truncated: {cause}")
+    warnings.warn(f"{file.location} may be truncated: {cause}.", TokenryWarning, stacklevel=6)
 
 
 def byte_level(file: SourceFile, merges_file: SourceFile, family: Family) -> Pipeline:
