@@ -1,6 +1,10 @@
 """Real tokenizer files for tests. Each helper skips the test where its files cannot be had."""
 
 import functools
+import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -40,3 +44,40 @@ def _snapshot(repo):
 def hub_folder(repo):
     """Return a folder with a Hub repository's tokenizer files. Never write into it."""
     return _snapshot(repo) or pytest.skip(f"{repo} cannot be fetched from the Hub")
+
+
+def model_folder(name):
+    """Return a folder of the shared data, or of the Hub."""
+    return shared(name) if name.startswith("json/") else hub_folder(name)
+
+
+def run_python(code, *arguments, **environment):
+    """Run code in a new interpreter, and return what it printed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
+        env=os.environ | {key: str(value) for key, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def run(*command, **keywords):
+    """Run a command, and return all that it printed."""
+    done = subprocess.run(
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        **keywords,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def new_venv(folder):
+    """Make a virtual environment, and return its interpreter."""
+    run(sys.executable, "-m", "venv", folder)
+    return folder / "bin" / "python"

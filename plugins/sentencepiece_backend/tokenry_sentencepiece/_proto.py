@@ -15,7 +15,7 @@ from tokenry.plugin import MAX_TOKEN_BYTES, SourceFile
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 
 # Each message's fields: name, number, type and default.
-_MESSAGES = {
+_MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
     "Piece": [("piece", 1, "bytes", None), ("score", 2, "float", None), ("type", 3, "int32", "1")],
     "Normalizer": [
         ("precompiled_charsmap", 2, "bytes", None),

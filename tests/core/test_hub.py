@@ -1,0 +1,163 @@
+import logging
+import shutil
+import traceback
+
+import huggingface_hub
+import pytest
+from huggingface_hub import constants
+
+import tiny
+import tokenry
+from server import Server
+from support import hub_folder
+from tokenry import (
+    DownloadError,
+    GatedRepoError,
+    MissingFileError,
+    OfflineError,
+    TokenryError,
+    UnknownTokenizerError,
+    get_tokenizer,
+)
+
+
+@pytest.fixture
+def hub(server, files, tmp_path, monkeypatch):
+    """Point huggingface_hub at the loopback server, with an empty cache."""
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", server.url)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    server.publish("org/model", files / "roberta-vocab")
+    return server
+
+
+def same(one, folder):
+    return one.fingerprint == get_tokenizer(folder).fingerprint
+
+
+def test_only_tokenizer_files_are_fetched_and_only_once(hub, files):
+    assert same(get_tokenizer("org/model"), files / "roberta-vocab")
+    fetched = {path.rpartition("/")[2] for path, _ in hub.requests if "/resolve/" in path}
+    assert fetched == {"tokenizer_config.json", "vocab.json", "merges.txt"}
+    hub.requests.clear()
+    assert same(get_tokenizer("org/model"), files / "roberta-vocab")
+    assert same(get_tokenizer("org/model", offline=True), files / "roberta-vocab")
+    assert hub.requests == []
+
+
+def test_revisions_subfolders_short_ids_and_wildcards(hub, own_files):
+    (own_files / "t5/spiece.model").rename(own_files / "t5/odd name.model")
+    hub.publish("short", own_files / "bert-vocab")
+    commit = hub.publish("org/model", own_files / "llama", ref="v2", prefix="sub/")
+    assert same(get_tokenizer("short"), own_files / "bert-vocab")
+    for revision in ("v2", commit):
+        assert same(
+            get_tokenizer("org/model", revision=revision, subfolder="sub"), own_files / "llama"
+        )
+    with pytest.raises(MissingFileError, match="subfolder"):
+        get_tokenizer("org/model", revision="v2")
+    (own_files / "t5/odd name.model").rename(own_files / "t5/odd.model")
+    hub.publish("org/t5", own_files / "t5")
+    for offline in (False, True):
+        assert same(get_tokenizer("org/t5", offline=offline), own_files / "t5")
+
+
+def test_a_new_commit_is_seen_only_on_refresh_and_a_failed_one_keeps_the_old(hub, files):
+    get_tokenizer("org/model")
+    hub.publish("org/model", files / "llama")
+    hub.faults = [None, *[500] * 20]
+    with pytest.raises(DownloadError, match="500"):
+        get_tokenizer("org/model", refresh=True)
+    assert same(get_tokenizer("org/model", offline=True), files / "roberta-vocab")
+    hub.faults = []
+    assert same(get_tokenizer("org/model", refresh=True), files / "llama")
+    assert same(get_tokenizer("org/model", offline=True), files / "llama")
+
+
+def test_a_partly_cached_repo_is_not_taken_for_whole(hub, files):
+    for name in ("vocab.json", "merges.txt"):
+        huggingface_hub.hf_hub_download("org/model", name)
+    with pytest.raises(OfflineError):
+        get_tokenizer("org/model", offline=True)
+    assert same(get_tokenizer("org/model"), files / "roberta-vocab")
+
+
+@pytest.mark.parametrize("fault", ["cut", "stall", 404, 429, 500])
+def test_a_failed_download_is_a_download_error_and_can_be_repeated(fault, hub, files, monkeypatch):
+    hub.faults = [fault] * 30
+    with monkeypatch.context() as patch, pytest.raises(DownloadError, match="org/model"):
+        patch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.2 if fault == "stall" else 30)
+        get_tokenizer("org/model")
+    hub.faults = []
+    assert same(get_tokenizer("org/model"), files / "roberta-vocab")
+
+
+def test_a_cache_that_cannot_be_written_is_named(hub, tmp_path):
+    (tmp_path / "hub").write_text("a file where the folder should be")
+    with pytest.raises(DownloadError, match=str(tmp_path / "hub")):
+        get_tokenizer("org/model")
+
+
+def test_gated_missing_and_offline_are_told_apart(hub):
+    hub.gated.add("org/model")
+    with pytest.raises(GatedRepoError, match="gated"):
+        get_tokenizer("org/model")
+    with pytest.raises(UnknownTokenizerError, match="no such repository"):
+        get_tokenizer("org/other")
+    with pytest.raises(UnknownTokenizerError, match="no revision 'v9'"):
+        get_tokenizer("org/model", revision="v9")
+    with pytest.raises(OfflineError, match="offline"):
+        get_tokenizer("org/other", offline=True)
+    assert get_tokenizer("org/model", token="hf_granted").backend == "bpe"
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_misspelt_name_gets_suggestions_and_no_substitute(hub, offline):
+    with pytest.raises(UnknownTokenizerError, match="Did you mean 'cl100k_base'"):
+        get_tokenizer("cl100k", offline=offline)
+
+
+@pytest.mark.parametrize("name", ["org/model", "org/other"])
+@pytest.mark.parametrize("tail", ["", "\nmore", "é"])
+def test_no_token_reaches_an_error_or_a_log(name, tail, hub, caplog):
+    hub.gated.add("org/model")
+    token = "hf_" + "secret" + tail
+    with caplog.at_level(logging.INFO), pytest.raises(TokenryError) as caught:
+        get_tokenizer(name, token=token)
+    assert "secret" not in "".join(traceback.format_exception(caught.value)) + caplog.text
+
+
+def test_no_token_reaches_another_host_or_a_pickle(hub):
+    import pickle
+
+    hub.redirect_to = other = Server()
+    try:
+        tok = get_tokenizer("org/model", token="hf_secret")
+    finally:
+        other.stop()
+    assert {token for _, token in hub.requests if token} == {"Bearer hf_secret"}
+    assert {token for _, token in other.requests} == {None}
+    assert b"hf_secret" not in pickle.dumps(tok)
+
+
+def test_a_copy_on_the_search_path_stands_for_its_revision_alone(hub, files, tmp_path, monkeypatch):
+    commit = hub.publish("org/model", files / "llama", ref="v2")
+    tokenry.download("org/model", tmp_path / "copy", revision="v2")
+    shutil.rmtree(tmp_path / "hub")
+    monkeypatch.setenv("TOKENRY_PATH", str(tmp_path / "copy"))
+    for revision in (None, "v2", commit):
+        assert same(get_tokenizer("org/model", revision=revision, offline=True), files / "llama")
+    with pytest.raises(OfflineError):
+        get_tokenizer("org/model", revision="main", offline=True)
+
+
+def test_the_real_hub_serves_a_short_id():
+    folder = hub_folder("google-bert/bert-base-uncased")
+    assert get_tokenizer("bert-base-uncased").encode(tiny.SENTENCES[1]) == get_tokenizer(
+        folder
+    ).encode(tiny.SENTENCES[1])

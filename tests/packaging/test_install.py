@@ -1,0 +1,114 @@
+"""Each extra alone in a new environment, built from the last commit."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import sentencepiece
+import tokenizers
+
+from support import ROOT, new_venv, run
+
+pytestmark = pytest.mark.install
+ENGINES = {"bpe": {"regex"}, "hf": {"tokenizers"}, "sentencepiece": {"sentencepiece", "protobuf"}}
+SOURCES = {
+    "bpe": "roberta-json/tokenizer.json",
+    "hf": "unigram-json/tokenizer.json",
+    "sentencepiece": "t5/spiece.model",
+}
+JOB = "import sys, tokenry; t = tokenry.get_tokenizer(sys.argv[1]); print(t.backend, t.encode('the cat'))"
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clone") / "tokenry"
+    run("git", "clone", "-q", ROOT, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CARGO_TARGET_DIR", str(folder.parent / "target"))  # builds the crates once
+        patch.delenv("TOKENRY_BPE_ENGINE", raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def wheels(clone):
+    run("make", "wheels", f"PYTHON={sys.executable}", cwd=clone)
+    return (clone / "dist").rename(clone.parent / "wheels")
+
+
+def expected(extra, files):
+    path = str(files / SOURCES[extra])
+    if extra == "sentencepiece":
+        return (
+            f"{extra} {sentencepiece.SentencePieceProcessor(model_file=path).encode('the cat')}\n"
+        )
+    return f"{extra} {tokenizers.Tokenizer.from_file(path).encode('the cat').ids}\n"
+
+
+@pytest.mark.parametrize("origin", ["wheels", "git"])
+@pytest.mark.parametrize("extra", ENGINES)
+def test_an_extra_works_alone_and_its_errors_install_the_next(
+    extra, origin, clone, wheels, files, tmp_path
+):
+    python = new_venv(tmp_path / "venv")
+    if origin == "git":
+        run(python, "-m", "pip", "install", f"tokenry[{extra}] @ git+file://localhost{clone}")
+    else:
+        run(
+            python,
+            "-m",
+            "pip",
+            "install",
+            "--find-links",
+            wheels,
+            f"{next(wheels.glob('tokenry-*'))}[{extra}]",
+        )
+    assert run(python, "-W", "error", "-c", JOB, files / SOURCES[extra], cwd=tmp_path) == expected(
+        extra, files
+    )
+    installed = set(
+        re.findall(r"^[\w-]+", run(python, "-m", "pip", "freeze").lower(), re.MULTILINE)
+    )
+    assert installed & set().union(*ENGINES.values()) == ENGINES[extra]
+    assert {it for it in installed if it.startswith("tokenry")} == {"tokenry", f"tokenry-{extra}"}
+    assert len(list((tmp_path / "venv").glob("lib/*/site-packages/tokenry*/py.typed"))) == 2
+
+    if extra == "hf":
+        with pytest.raises(AssertionError, match="MissingPluginError") as caught:
+            run(python, "-c", JOB, files / SOURCES["sentencepiece"], cwd=tmp_path)
+        run(python, "-m", *shlex.split(re.findall(r"Run: (pip .*\")", str(caught.value))[0]))
+        assert run(python, "-c", JOB, files / SOURCES["sentencepiece"], cwd=tmp_path) == expected(
+            "sentencepiece", files
+        )
+
+
+def test_bpe_installs_and_runs_without_rust(clone, files, tmp_path):
+    python = new_venv(tmp_path / "venv")
+    folders = [it for it in os.environ["PATH"].split(os.pathsep) if not Path(it, "cargo").exists()]
+    run("git", "clone", "-q", clone, tmp_path / "clean")
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        ".[bpe]",
+        cwd=tmp_path / "clean",
+        env=os.environ | {"PATH": os.pathsep.join(folders)},
+    )
+    printed = run(
+        python,
+        "-c",
+        f"{JOB}; tokenry.get_tokenizer(sys.argv[1])",
+        files / SOURCES["bpe"],
+        cwd=tmp_path,
+    )
+    assert printed.count("TokenryWarning") == 1
+    assert expected("bpe", files) in printed
+
+
+def test_everything_installs_together(clone, tmp_path):
+    python = new_venv(tmp_path / "venv")
+    run(python, "-m", "pip", "install", ".[all]", cwd=clone)
+    assert run(python.with_name("tokenry"), "encode", "bytes", "hi") == "104 105\n"
