@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip
+PLUGINS := plugins/bpe_backend plugins/hf_backend plugins/sentencepiece_backend
+KERNEL := plugins/bpe_backend/Cargo.toml
+# The extras name exact versions, which the same pip command supplies, in place of folders.
+PINNED := TOKENRY_PIN_EXTRAS=1
+
+.PHONY: demo test test-install lint lint-rust bench wheels
+
+demo: $(VENV)/.product
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-install: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -m install tests/packaging
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lint-rust:
+	cargo fmt --manifest-path $(KERNEL) --check
+	cargo clippy --manifest-path $(KERNEL) --locked --all-targets -- -D warnings
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+wheels: $(BIN)/python
+	$(PINNED) $(PIP) wheel --no-deps --wheel-dir dist . $(PLUGINS) ./tools
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml $(PLUGINS:=/pyproject.toml) $(KERNEL) \
+		$(shell find plugins/bpe_backend/src -type f) | $(BIN)/python
+	$(PINNED) $(PIP) install -q -e ".[hub,chat]" $(addprefix -e ,$(PLUGINS))
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.product requirements-dev.txt tools/pyproject.toml
+	$(PIP) install -q -r requirements-dev.txt -e "./tools[dask]"
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.product benchmarks/requirements.txt tools/pyproject.toml
+	$(PIP) install -q -r benchmarks/requirements.txt -e ./tools
+	touch $@
