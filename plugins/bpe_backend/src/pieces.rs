@@ -89,7 +89,7 @@ impl<V: Vector> Pieces<'_, V> {
                 let (piece, tables) = (&padded[..len], self.tables);
                 if let Some(id) = tables.tokens.whole(piece) {
                     out.push(id);
-                } else if tables.lacks_bytes && !piece.iter().all(|&byte| tables.has_byte(byte)) {
+                } else if tables.drops_bytes_of(piece) {
                     // As in `tokenizers`, such bytes are dropped, and their neighbours may merge.
                     let known = piece.iter().copied().filter(|&byte| tables.has_byte(byte));
                     self.merge(&known.collect::<Vec<_>>(), out);

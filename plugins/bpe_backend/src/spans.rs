@@ -1,5 +1,8 @@
 //! Encodes with each token's offsets and word, as `tokenizers` gives them.
 
+use std::iter::repeat_n;
+use std::ops::Range;
+
 use crate::cpu::{Vector, with_vector};
 use crate::engine::{Engine, Workbench};
 use crate::model::Tables;
@@ -53,22 +56,39 @@ impl Spans {
         self.words += 1;
     }
 
+    /// Locates the next ids, whose lengths add up to that of `span`.
+    fn lay(
+        &mut self,
+        tables: &Tables,
+        span: Range<usize>,
+        len: impl Fn(&[u8]) -> usize,
+        origin: impl Fn(usize) -> usize,
+    ) {
+        let mut at = span.start;
+        while at < span.end {
+            let next = at + len(tables.tokens.at(self.ids[self.offsets.len()] as usize));
+            self.offsets.push((origin(at), origin(next - 1) + 1));
+            self.word_ids.push(self.words);
+            at = next;
+        }
+    }
+
     /// Locates the ids that have no offsets yet, which are those of `stretch`.
     fn locate(&mut self, tables: &Tables, stretch: &Stretch, origin: impl Fn(usize) -> usize) {
         for ends in stretch.kept().flat_map(|bounds| bounds.windows(2)) {
-            let (mut at, mut end) = (ends[0] as usize, ends[1] as usize);
-            if tables.lacks_bytes {
-                // `tokenizers` lays tokens end to end, as if dropped bytes came last in the piece.
-                let piece = &stretch.padded()[at..end];
-                if tables.tokens.whole(piece).is_none() {
-                    end = at + piece.iter().filter(|&&byte| tables.has_byte(byte)).count();
-                }
-            }
-            while at < end {
-                let next = at + tables.tokens.at(self.ids[self.offsets.len()] as usize).len();
-                self.offsets.push((origin(at), origin(next - 1) + 1));
-                self.word_ids.push(self.words);
-                at = next;
+            let (start, end) = (ends[0] as usize, ends[1] as usize);
+            let piece = &stretch.padded()[start..end];
+            if tables.drops_bytes_of(piece) && tables.tokens.whole(piece).is_none() {
+                // `tokenizers` lays the tokens' names end to end, as if nothing had been dropped.
+                let width = |&byte: &u8| if byte.is_ascii_graphic() { 1 } else { 2 };
+                let places =
+                    piece.iter().zip(start..).flat_map(|(byte, at)| repeat_n(at, width(byte)));
+                let places: Vec<_> = places.collect();
+                let size = piece.iter().filter(|&&byte| tables.has_byte(byte)).map(width).sum();
+                let len = |token: &[u8]| token.iter().map(width).sum();
+                self.lay(tables, 0..size, len, |at| origin(places[at]));
+            } else {
+                self.lay(tables, start..end, <[u8]>::len, &origin);
             }
             self.words += 1;
         }

@@ -61,15 +61,19 @@ class PythonBackend:
 
     def encode_spans(self, text: str) -> Spans:
         ids, offsets, word_ids = [], [], []
-        for number, (word, origins) in enumerate(self._located_words(text)):
+        words = list(self._located_words(text))
+        for number, (word, origins) in enumerate(words):
+            # `tokenizers` measures names in UTF-8, which shows only where bytes are dropped.
+            named_bytes = zip(origins, bytes_to_name(word), strict=True)
+            origins = [origin for origin, character in named_bytes for _ in character.encode()]
             start = 0
             for token_id in self._encode_word(word):
-                end = start + len(self._names[token_id])
+                end = start + len(self._names[token_id].encode())
                 ids.append(token_id)
                 offsets.append((origins[start], origins[end - 1] + 1))
                 word_ids.append(number)
                 start = end
-        return Spans(ids, offsets, word_ids)
+        return Spans(ids, offsets, [*word_ids, len(words)])
 
     def decode(self, ids: Sequence[int]) -> bytes:
         names = (self._names[token_id] for token_id in ids)

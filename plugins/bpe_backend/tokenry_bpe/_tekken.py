@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tokenry.plugin import DeclinedError, Source
+from tokenry.plugin import DeclinedError, Source, SourceFile
 from tokenry_bpe._patterns import UnsupportedPattern
 from tokenry_bpe._ranks import from_base64, ranked_recipe, ranked_vocabulary
 from tokenry_bpe._recipe import Recipe, Vocabulary, special_tokens
@@ -23,7 +23,7 @@ _ROLES = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>", "pad_to
 
 
 class TekkenFormat:
-    """A Tekken file. Its notes are a list of its `config` and its `special_tokens`."""
+    """A Tekken file. Its notes are the file with its vocabulary emptied."""
 
     layout = ("tekken", 0)
 
@@ -39,11 +39,13 @@ class TekkenFormat:
         if len(content["vocab"]) < size - first_id:
             raise self.file.invalid(f"it has fewer tokens than the {size} that its config states")
         entries = self._entries(content["vocab"][: size - first_id], first_id)
-        notes = json.dumps([content["config"], content.get("special_tokens")])
+        notes = json.dumps(content | {"vocab": []})
         return ranked_vocabulary(entries, self.file)._replace(notes=notes)
 
     def recipe(self, notes: str) -> Recipe:
-        config, listed = json.loads(notes)
+        # The kernel copies the notes unread, so they need the checks of a file.
+        content = SourceFile(self.file.name, notes.encode(), location=self.file.location).json()
+        config, listed = content["config"], content.get("special_tokens")
         count, _ = self._sizes(config)
         if listed is None and config.get("version") in _EARLY_VERSIONS:
             names = _EARLY_SPECIALS.split()

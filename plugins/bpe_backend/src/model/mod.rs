@@ -43,6 +43,10 @@ pub struct Tables<'a> {
 }
 
 impl Tables<'_> {
+    pub fn drops_bytes_of(&self, piece: &[u8]) -> bool {
+        self.lacks_bytes && !piece.iter().all(|&byte| self.has_byte(byte))
+    }
+
     pub fn has_byte(&self, byte: u8) -> bool {
         self.ids[usize::from(byte)] != NO_ID
     }

@@ -6,8 +6,8 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
 use pyo3::types::string::PyStringData;
+use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
 
 use crate::text::Text;
 
@@ -67,11 +67,21 @@ impl Ints {
     }
 
     pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-        let int = |&id: &u32| match self.0.get(id as usize) {
-            Some(cell) => cell.get_or_init(py, || PyInt::new(py, id).unbind()).bind(py).clone(),
-            None => PyInt::new(py, id),
+        let int = |&id: &u32| match self.0.get(id as usize).and_then(|cell| cell.get(py)) {
+            Some(known) => known.bind(py).clone(),
+            None => self.make(py, id),
         };
         PyList::new(py, ids.iter().map(int))
+    }
+
+    /// `get_or_init` would give up the GIL for each new id, with the cell locked across a fork.
+    #[cold]
+    fn make<'py>(&self, py: Python<'py>, id: u32) -> Bound<'py, PyInt> {
+        let int = PyInt::new(py, id);
+        if let Some(cell) = self.0.get(id as usize) {
+            cell.set(py, int.clone().unbind()).ok();
+        }
+        int
     }
 }
 

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyList, PyString, PyType};
+use pyo3::types::{PyBytes, PyList, PyString};
 
 use super::convert::{self, Ints};
 use super::guarded;
@@ -54,12 +53,15 @@ type TokenSpec = (PyBackedStr, bool, bool, bool, bool, bool);
 pub struct Engine {
     engine: engine::Engine,
     ints: Arc<Ints>,
+    /// The class `tokenry.plugin.Spans`.
+    spans: Arc<Py<PyAny>>,
 }
 
 #[pymethods]
 impl Engine {
     #[new]
     fn new(
+        py: Python,
         model: &Model,
         steps: Vec<StepSpec>,
         nfc: bool,
@@ -73,7 +75,8 @@ impl Engine {
             let (model, cache) = (model.0.clone(), Cache::new());
             let ints = Arc::new(Ints::new(model.tokens().size()));
             let encoder = Encoder { model, steps, nfc, prefix_space, cpu, cache };
-            Ok(Self { engine: engine::Engine::new(Arc::new(encoder), &[]), ints })
+            let spans = Arc::new(py.import("tokenry.plugin")?.getattr("Spans")?.unbind());
+            Ok(Self { engine: engine::Engine::new(Arc::new(encoder), &[]), ints, spans })
         })
     }
 
@@ -85,12 +88,12 @@ impl Engine {
             })
             .collect();
         let build = || engine::Engine::new(self.engine.encoder.clone(), &tokens);
-        guarded(|| Ok(Self { engine: py.detach(build), ints: self.ints.clone() }))
+        guarded(|| Ok(self.around(py.detach(build))))
     }
 
     fn ignoring(&self, ids: HashSet<u32>) -> Self {
         let engine = engine::Engine { ignored: ids.into_iter().collect(), ..self.engine.clone() };
-        Self { engine, ints: self.ints.clone() }
+        self.around(engine)
     }
 
     fn normalize(&self, text: &str) -> PyResult<String> {
@@ -134,11 +137,10 @@ impl Engine {
     }
 
     fn encode_spans<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
-        static SPANS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         guarded(|| {
             let (py, text) = (text.py(), convert::text(text)?);
             let spans = self.outside_gil(py, text, || self.engine.encode_spans(text))?;
-            SPANS.import(py, "tokenry.plugin", "Spans")?.call1((
+            self.spans.bind(py).call1((
                 self.ints.list(py, &spans.ids)?,
                 convert::offsets(py, &spans.offsets)?,
                 convert::view(py, spans.word_ids, "I")?,
@@ -162,6 +164,10 @@ impl Engine {
 }
 
 impl Engine {
+    fn around(&self, engine: engine::Engine) -> Self {
+        Self { engine, ints: self.ints.clone(), spans: self.spans.clone() }
+    }
+
     /// Releases the GIL for `work` on a text, unless that is sure to be brief.
     fn outside_gil<T: Send>(&self, py: Python, text: Text, work: impl FnOnce() -> T + Send) -> T {
         let is_brief = text.len() < RELEASE_GIL_FROM && !self.engine.encoder.has_regex();
