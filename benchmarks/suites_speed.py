@@ -1,7 +1,9 @@
 """Encoding, decoding, start-up and memory, beside the peers."""
 
+import compileall
 import contextlib
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from harness import Bench, Results, WorkerError
 from libraries import Files, cores
@@ -11,6 +13,7 @@ from texts import head, lines, mixed
 from worker import Job
 
 PEERS = ("gigatoken", "fastokens", "tokie", "tokenizers-1.0")
+OUR_PACKAGES = ("tokenry", "tokenry_bpe", "tokenry_hf", "tokenry_sentencepiece")
 SLOW = ("tiktoken", "tokenizers-0.23")
 SLOW_SHARE = 1 / 16
 SLOW_NOTE = "tiktoken and tokenizers 0.23 get the first sixteenth of the text and are not the bar."
@@ -68,6 +71,10 @@ def start(bench: Bench) -> Iterator[Table]:
         "The peers keep nothing from a local file, so one measurement stands in both rows; "
         "tokie-tkz is tokie on its own compiled format, saved beforehand."
     )
+    # pip compiled the peers' modules, and does not do that for an editable install.
+    for spec in filter(None, map(find_spec, OUR_PACKAGES)):
+        for folder in spec.submodule_search_locations or ():
+            compileall.compile_dir(folder, quiet=1)
     title = "Import, load and first ids, ms"
     table = Table(title, note, "tokenry", (*PEERS, "tokie-tkz"), higher_is_better=False)
     for files in bench.models(*BPE_MODELS):

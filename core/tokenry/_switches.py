@@ -67,7 +67,7 @@ def _read_prefix_space(pipeline: Pipeline) -> bool | None:
         return True
     for index, step in enumerate(pipeline.steps("pre_tokenizer")):
         if step["type"] == "Metaspace":
-            return _scheme(step) != "never"
+            return bool(_scheme(step) != "never")
         # After another split, a space would go before every piece and not just the first.
         if step["type"] == "ByteLevel" and index == 0:
             return bool(step.get("add_prefix_space"))
