@@ -80,6 +80,7 @@ impl Batch<'_> {
         interrupted: &mut dyn FnMut() -> bool,
     ) -> Result<Encoded, Error> {
         let size: usize = self.texts.iter().map(|text| text.len()).sum();
+        engine.encoder.cache.prepare_for(size);
         let job_size = (size / self.threads.max(1) / 8).clamp(JOB_SIZES.start, JOB_SIZES.end);
         let places = self.plan(engine, job_size);
         let mut encoded = Encoded { ids: Vec::new(), bounds: vec![0] };

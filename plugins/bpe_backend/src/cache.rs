@@ -2,6 +2,8 @@
 //!
 //! A slot is written once and never changes, so readers need only see its tag first. A table that
 //! is full is swapped for an empty one. A fork can at worst leave a slot claimed for ever.
+//!
+//! A new table starts empty: filling it with the common tokens costs more than it saves.
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
@@ -10,12 +12,16 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use arc_swap::{ArcSwap, Guard};
 
-use crate::cpu::{Vector, mix};
+use crate::cpu::{Vector, mix, prefetch};
 use crate::pages::Pages;
 
-/// The first table is small, for processes that encode little. Later ones take 32 + 8 MiB.
+/// Tables grow in steps, because clearing the largest, of 32 + 8 MiB, takes as long as encoding
+/// a megabyte or two.
 const FIRST_SLOTS: usize = 1 << 12;
+const GROWTH: usize = 32;
 const MAX_SLOTS: usize = 1 << 19;
+/// A batch of so many characters would outgrow the smaller tables.
+const LARGE_BATCH: usize = 1 << 22;
 const SPILL_WORDS_PER_SLOT: usize = 4;
 const PROBES: usize = 4;
 const MAX_PIECE: usize = 256;
@@ -72,7 +78,7 @@ pub fn hash(first: [u8; 8], last: [u8; 8], len: usize) -> usize {
 pub struct Key<'a> {
     piece: &'a [u8],
     head: &'a [u8; KEY_BYTES],
-    hash: usize,
+    pub hash: usize,
     label: u32,
 }
 
@@ -120,6 +126,13 @@ impl Table {
     pub fn slot(&self, hash: usize) -> &Slot {
         // SAFETY: `slots` is a power of two, the memory is aligned, and zeros are an empty slot.
         unsafe { &*self.start.add(hash & (self.slots - 1)) }
+    }
+
+    /// Asks for the two slots in which a key most likely is, or will be.
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key) {
+        prefetch(self.slot(key.hash));
+        prefetch(self.slot(key.hash ^ 1));
     }
 
     fn spill_at(&self, word: usize) -> *mut u32 {
@@ -211,7 +224,16 @@ impl Cache {
         let total = table.usage.insertions.fetch_add(insertions, Relaxed) + insertions;
         let spilled = table.usage.spilled_words.load(Relaxed);
         if total > table.slots / 4 * 3 || spilled > table.slots * SPILL_WORDS_PER_SLOT {
-            self.0.compare_and_swap(table, Arc::new(Table::new(MAX_SLOTS)));
+            let slots = (table.slots * GROWTH).min(MAX_SLOTS);
+            self.0.compare_and_swap(table, Arc::new(Table::new(slots)));
+        }
+    }
+
+    /// Goes straight to the largest table if so many characters will need it.
+    pub fn prepare_for(&self, characters: usize) {
+        let table = self.table();
+        if characters >= LARGE_BATCH && table.slots < MAX_SLOTS {
+            self.0.compare_and_swap(&*table, Arc::new(Table::new(MAX_SLOTS)));
         }
     }
 }

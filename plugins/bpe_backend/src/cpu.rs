@@ -11,9 +11,6 @@ pub trait Vector: Copy {
     /// Sets bit `i` where `bytes[i]` has `flag`, which is a single bit.
     fn flagged(self, bytes: &[u8; 32], flag: u8) -> u32;
 
-    /// Asks for a cache line that will be read soon.
-    fn prefetch<T>(self, place: &T);
-
     #[inline(always)]
     fn equal64(self, bytes: &[u8; 64], byte: u8) -> u64 {
         let (halves, _) = bytes.as_chunks();
@@ -88,9 +85,6 @@ impl Vector for Portable {
     fn flagged(self, bytes: &[u8; 32], flag: u8) -> u32 {
         Self::gather(std::array::from_fn(|i| u8::from(bytes[i] & flag != 0)))
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, _: &T) {}
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -142,12 +136,17 @@ mod avx2 {
                 _mm256_movemask_epi8(_mm256_sll_epi16(bytes, to_top)) as u32
             }
         }
+    }
+}
 
-        #[inline(always)]
-        fn prefetch<T>(self, place: &T) {
-            // SAFETY: a prefetch changes nothing, and every x86-64 CPU has it.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(place).cast()) }
-        }
+/// Asks for the cache line at an address, which need not be valid.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing and cannot fault, and every x86-64 CPU has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast());
     }
 }
 

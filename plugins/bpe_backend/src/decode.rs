@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use crate::Error;
+use crate::cpu::prefetch;
 use crate::engine::Engine;
 use crate::model::Tokens;
 
@@ -34,10 +35,14 @@ impl Engine {
         added.or_else(own).ok_or(Error::UnknownId(id))
     }
 
-    /// Appends the bytes of ids.
+    /// Appends the bytes of ids, which are few enough for their tokens to stay in the CPU's cache.
     pub fn decode(&self, ids: &[u32], out: &mut Vec<u8>) -> Result<(), Error> {
         let Tokens { starts, bytes, .. } = self.encoder.model.tokens();
         let starts = if self.added.spellings.overrides { &[] } else { starts };
+        for &id in ids {
+            let start = starts.get(id as usize).map_or(0, |&start| start as usize);
+            prefetch(bytes.as_ptr().wrapping_add(start));
+        }
         let mut rest = ids;
         loop {
             out.reserve(rest.len().min(1 << 10) * MOVE);

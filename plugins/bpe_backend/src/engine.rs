@@ -10,11 +10,11 @@ use crate::cache::Cache;
 use crate::cpu::{Cpu, Vector, with_vector};
 use crate::cuts::Cuts;
 use crate::decode::Spellings;
-use crate::model::{Merger, Model, Tables};
-use crate::pieces::Pieces;
+use crate::misses::{Context, Misses};
+use crate::model::{Model, Tables};
 use crate::split::{Step, Stretch};
 use crate::text::Text;
-use crate::{Error, nfc};
+use crate::{Error, nfc, pieces};
 
 /// A thread keeps its working memory only after a text of at most so many characters.
 const MAX_KEPT_TEXT: usize = 1 << 18;
@@ -33,7 +33,7 @@ pub struct Encoder {
 #[derive(Default)]
 pub struct Workbench {
     pub stretch: Stretch,
-    merger: Merger,
+    misses: Misses,
 }
 
 impl Encoder {
@@ -62,13 +62,13 @@ impl Encoder {
         bench: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
-        let Workbench { stretch, merger } = bench;
+        let Workbench { stretch, misses } = bench;
         stretch.split(vector, &self.steps, self.prefix(text), text)?;
         let cache = self.cache.table();
-        let mut pieces = Pieces { vector, tables, cache: &cache, merger, insertions: 0 };
-        pieces.encode(stretch, out);
-        if pieces.insertions > 0 {
-            self.cache.account(&cache, pieces.insertions);
+        let context = Context { vector, tables, cache: &cache, text: stretch.padded() };
+        pieces::encode(&context, stretch, misses, out);
+        if misses.insertions > 0 {
+            self.cache.account(&cache, std::mem::take(&mut misses.insertions));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The kernel of Tokenry's byte-level BPE. It gives the ids of the plain Python engine, fast.
 //!
-//! Text goes through `text`, `added`, `nfc`, `split` and `pieces`, in an order that `engine`
-//! spells out. `model` holds the vocabulary and merges. Only `python` knows about Python.
+//! Text goes through `text`, `added`, `nfc`, `split`, `pieces` and `misses`, in an order that
+//! `engine` spells out. `model` holds the vocabulary and merges. Only `python` knows about Python.
 
 mod added;
 mod batch;
@@ -10,6 +10,7 @@ mod cpu;
 mod cuts;
 mod decode;
 mod engine;
+mod misses;
 mod model;
 mod nfc;
 mod pages;

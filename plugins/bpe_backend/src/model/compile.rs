@@ -11,7 +11,7 @@ use bytemuck::cast_slice;
 use foldhash::{HashMap, HashMapExt};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::merge::{Merger, Rules};
+use super::merge::{Merger, Query, Rules};
 use super::store::{Facts, Model};
 use super::tokens::{EMITTED, LITERAL, PRESENT, Tokens};
 use super::{NO_ID, NONE, Rejected, names, pairs, seams};
@@ -110,7 +110,7 @@ impl Draft {
             spelt.for_each(|flags| *flags |= EMITTED);
         }
         let entries: Vec<_> = rules.of.into_iter().collect();
-        let (pair_seed, pilots, slots) = pairs::build(&entries, vocabulary.seed);
+        let (pair_seed, buckets, slots) = pairs::build(&entries, vocabulary.seed);
         let facts = Facts { token_seed: vocabulary.seed, pair_seed, has_shortcuts, lacks_bytes };
         let sections = [
             cast_slice(&vocabulary.starts),
@@ -119,7 +119,7 @@ impl Draft {
             cast_slice(&vocabulary.index),
             cast_slice(&ids),
             cast_slice(&rules.of_bytes),
-            cast_slice(&pilots),
+            cast_slice(&buckets),
             cast_slice(&slots),
             cast_slice(&joints),
             self.notes.as_bytes(),
@@ -203,7 +203,12 @@ impl Rules for Found {
     }
 
     #[inline(always)]
-    fn of(&self, left: u32, right: u32) -> u32 {
-        self.of.get(&pairs::key(left, right)).copied().unwrap_or(NONE)
+    fn ask(&self, left: u32, right: u32) -> Query {
+        Query { key: pairs::key(left, right), slot: 0 }
+    }
+
+    #[inline(always)]
+    fn answer(&self, query: Query) -> u32 {
+        self.of.get(&query.key).copied().unwrap_or(NONE)
     }
 }

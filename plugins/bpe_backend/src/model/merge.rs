@@ -9,12 +9,21 @@ use crate::cpu::bits;
 /// Says which symbol a pair merges into, or `NONE`. No pair with `NONE` in it merges.
 pub trait Rules {
     fn of_bytes(&self, left: u8, right: u8) -> u32;
-    fn of(&self, left: u32, right: u32) -> u32;
+    /// Starts a look-up, which `answer` ends. Memory is fetched in between.
+    fn ask(&self, left: u32, right: u32) -> Query;
+    fn answer(&self, query: Query) -> u32;
 }
 
-/// Working memory for long pieces.
+#[derive(Clone, Copy, Default)]
+pub struct Query {
+    pub key: u64,
+    pub slot: usize,
+}
+
+/// Working memory for one piece at a time.
 #[derive(Default)]
 pub struct Merger {
+    lane: Lane,
     nodes: Vec<Node>,
     candidates: BinaryHeap<Reverse<u64>>,
 }
@@ -32,17 +41,17 @@ impl Merger {
     /// Appends the symbols of a piece, which is not empty.
     #[inline(always)]
     pub fn merge(&mut self, rules: &impl Rules, piece: &[u8], out: &mut Vec<u32>) {
-        match piece.len() {
-            ..=14 => merge_short::<16>(rules, piece, out),
-            15..=30 => merge_short::<32>(rules, piece, out),
-            31..=62 => merge_short::<64>(rules, piece, out),
-            _ => self.merge_long(rules, piece, out),
+        if piece.len() > Lane::MAX_LEN {
+            return self.merge_long(rules, piece, out);
         }
+        self.lane.start(rules, piece);
+        while self.lane.step(rules) {}
+        out.extend(self.lane.symbols());
     }
 
     /// A heap over a linked list: n log n, whatever the piece.
     fn merge_long(&mut self, rules: &impl Rules, piece: &[u8], out: &mut Vec<u32>) {
-        let Self { nodes, candidates } = self;
+        let Self { nodes, candidates, .. } = self;
         let candidate = |merged: u32, at: u32| Reverse(u64::from(merged) << 32 | u64::from(at));
         let edge = Node { symbol: NONE, merged: NONE, before: 0, after: 1 };
         nodes.clear();
@@ -68,7 +77,8 @@ impl Merger {
             nodes[after as usize].before = at;
             nodes[at as usize] = Node { symbol, merged, before, after };
             for (left, right) in [(before, at), (at, after)] {
-                let merged = rules.of(nodes[left as usize].symbol, nodes[right as usize].symbol);
+                let query = rules.ask(nodes[left as usize].symbol, nodes[right as usize].symbol);
+                let merged = rules.answer(query);
                 nodes[left as usize].merged = merged;
                 if merged != NONE {
                     candidates.push(candidate(merged, left));
@@ -79,39 +89,92 @@ impl Merger {
     }
 }
 
-/// Searches all `N` places for the best pair each time, which vector instructions do at once.
+const PLACES: usize = 64;
+/// Most pieces fit in so many places, and the others are then left alone.
+const NEAR: usize = 16;
+
+/// A short piece in the middle of merging. Each step searches all places for the best pair, which
+/// vector instructions do at once.
 ///
 /// The piece lies between two places of `NONE`, so that every symbol has both neighbours.
-#[inline(always)]
-fn merge_short<const N: usize>(rules: &impl Rules, piece: &[u8], out: &mut Vec<u32>) {
-    let candidate = |merged: u32, at: usize| merged << 8 | at as u32;
-    let (mut symbols, mut candidates) = ([NONE; N], [u32::MAX; N]);
-    let mut best = u32::MAX;
-    symbols[1] = piece[0].into();
-    for (pair, at) in piece.windows(2).zip(1..N - 1) {
-        symbols[at + 1] = pair[1].into();
-        candidates[at] = candidate(rules.of_bytes(pair[0], pair[1]), at);
-        best = best.min(candidates[at]);
-    }
-    let mut alive = u64::MAX >> (62 - piece.len());
+pub struct Lane {
+    symbols: [u32; PLACES],
+    /// What each symbol and the next merge into, above its place.
+    candidates: [u32; PLACES],
+    /// The two places whose candidates are being looked up.
+    asked: [(usize, Query); 2],
+    alive: u64,
+    len: usize,
+}
 
-    while best >> 8 < NONE {
-        let (symbol, at) = (best >> 8, best as usize % N);
-        let later = alive & !1 << at;
-        let absorbed = later.trailing_zeros() as usize % N;
-        let after = (later & later.wrapping_sub(1)).trailing_zeros() as usize % N;
-        let before = (alive & !(u64::MAX << at) | 1).ilog2() as usize % N;
-        alive ^= 1 << absorbed;
-        symbols[at] = symbol;
-        // The search through the other pairs need not wait for the two look-ups.
-        (candidates[before], candidates[at], candidates[absorbed]) = (!0, !0, !0);
-        let unchanged = candidates.iter().fold(u32::MAX, |least, &other| least.min(other));
-        let left = candidate(rules.of(symbols[before], symbol), before);
-        let right = candidate(rules.of(symbol, symbols[after]), at);
-        (candidates[before], candidates[at]) = (left, right);
-        best = unchanged.min(left).min(right);
+impl Default for Lane {
+    fn default() -> Self {
+        let (symbols, candidates) = ([NONE; PLACES], [!0; PLACES]);
+        Self { symbols, candidates, asked: Default::default(), alive: 0, len: 0 }
     }
-    for at in bits(alive & !1 & !(2 << piece.len())) {
-        out.push(symbols[at % N]);
+}
+
+impl Lane {
+    pub const MAX_LEN: usize = PLACES - 2;
+
+    /// Takes a piece, which is not empty.
+    #[inline(always)]
+    pub fn start(&mut self, rules: &impl Rules, piece: &[u8]) {
+        self.candidates = [!0; PLACES];
+        self.symbols[1] = piece[0].into();
+        for (pair, at) in piece.windows(2).zip(1..PLACES - 1) {
+            self.symbols[at + 1] = pair[1].into();
+            self.candidates[at] = rules.of_bytes(pair[0], pair[1]) << 8 | at as u32;
+        }
+        self.symbols[piece.len() + 1] = NONE;
+        self.asked = [(0, rules.ask(NONE, NONE)); 2];
+        (self.alive, self.len) = (u64::MAX >> (Self::MAX_LEN - piece.len()), piece.len());
+    }
+
+    /// Merges up to 64 lanes to the end. They take turns, so each waits for memory while the
+    /// others work.
+    #[inline(always)]
+    pub fn run(lanes: &mut [Self], rules: &impl Rules) {
+        let mut busy = ((1u128 << lanes.len()) - 1) as u64;
+        while busy != 0 {
+            for number in bits(busy) {
+                busy ^= u64::from(!lanes[number].step(rules)) << number;
+            }
+        }
+    }
+
+    /// Merges the best pair, and says whether there was one.
+    #[inline(always)]
+    fn step(&mut self, rules: &impl Rules) -> bool {
+        let Self { symbols, candidates, .. } = self;
+        let least = |among: &[u32]| among.iter().fold(u32::MAX, |least, &other| least.min(other));
+        let mut best = least(&candidates[..NEAR]);
+        if self.len > NEAR {
+            best = best.min(least(&candidates[NEAR..]));
+        }
+        for (at, query) in self.asked {
+            candidates[at % PLACES] = rules.answer(query) << 8 | at as u32;
+            best = best.min(candidates[at % PLACES]);
+        }
+        let (symbol, at) = (best >> 8, best as usize % PLACES);
+        if symbol >= NONE {
+            return false;
+        }
+        let later = self.alive & !1 << at;
+        let absorbed = later.trailing_zeros() as usize % PLACES;
+        let after = (later & later.wrapping_sub(1)).trailing_zeros() as usize % PLACES;
+        let before = (self.alive & !(u64::MAX << at) | 1).ilog2() as usize;
+        self.alive ^= 1 << absorbed;
+        symbols[at] = symbol;
+        (candidates[before], candidates[at], candidates[absorbed]) = (!0, !0, !0);
+        self.asked =
+            [(before, rules.ask(symbols[before], symbol)), (at, rules.ask(symbol, symbols[after]))];
+        true
+    }
+
+    /// The symbols that are left.
+    #[inline(always)]
+    pub fn symbols(&self) -> impl Iterator<Item = u32> {
+        bits(self.alive & !1 & !(2 << self.len)).map(|at| self.symbols[at % PLACES])
     }
 }

@@ -13,7 +13,7 @@ mod store;
 mod tokens;
 
 pub use self::compile::{Draft, Limits};
-pub use self::merge::Merger;
+pub use self::merge::{Lane, Merger};
 use self::pairs::Pairs;
 use self::seams::Seams;
 pub use self::store::{Model, VERSION};

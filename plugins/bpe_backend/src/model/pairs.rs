@@ -1,16 +1,18 @@
 //! Which symbol two symbols merge into: a perfect hash table, so a look-up has no branch.
 //!
 //! Keys fall into small buckets, and each bucket has a *pilot* that sends its keys to free slots.
+//! Most pairs do not merge, so each bucket also has a small Bloom filter that spares the slot.
 
 use super::NONE;
-use super::merge::Rules;
-use crate::cpu::mix;
+use super::merge::{Query, Rules};
+use crate::cpu::{mix, prefetch};
 
 #[derive(Clone, Copy)]
 pub struct Pairs<'a> {
     /// The merges of two bytes, with which every piece starts.
     pub(super) of_bytes: &'a [u32; 1 << 16],
-    pub(super) pilots: &'a [u16],
+    /// Each bucket's pilot and filter.
+    pub(super) buckets: &'a [[u16; 2]],
     /// A key, above the symbol that it merges into.
     pub(super) slots: &'a [u64],
     pub(super) seed: u64,
@@ -27,6 +29,11 @@ fn bucket(hash: u64, buckets: usize) -> usize {
 }
 
 #[inline(always)]
+fn filter(hash: u64) -> u16 {
+    1 << (hash >> 32 & 15) | 1 << (hash >> 36 & 15)
+}
+
+#[inline(always)]
 fn slot(hash: u64, pilot: u16, slots: usize) -> usize {
     ((u64::from((hash as u32).wrapping_mul(pilot.into())) * slots as u64) >> 32) as usize
 }
@@ -38,17 +45,25 @@ impl Rules for Pairs<'_> {
     }
 
     #[inline(always)]
-    fn of(&self, left: u32, right: u32) -> u32 {
+    fn ask(&self, left: u32, right: u32) -> Query {
         let key = key(left, right);
         let hash = mix(key, self.seed);
-        let pilot = self.pilots[bucket(hash, self.pilots.len())];
-        let difference = self.slots[slot(hash, pilot, self.slots.len())] ^ key << 21;
-        difference.min(NONE.into()) as u32
+        let [pilot, members] = self.buckets[bucket(hash, self.buckets.len())];
+        let may_merge = members & filter(hash) == filter(hash);
+        // Slot zero stays in the CPU's cache, and holds another key.
+        let slot = slot(hash, pilot * u16::from(may_merge), self.slots.len());
+        prefetch(self.slots.as_ptr().wrapping_add(slot));
+        Query { key, slot }
+    }
+
+    #[inline(always)]
+    fn answer(&self, Query { key, slot }: Query) -> u32 {
+        (self.slots[slot] ^ key << 21).min(NONE.into()) as u32
     }
 }
 
-/// Returns the seed, pilots and slots for distinct keys and their symbols.
-pub(super) fn build(entries: &[(u64, u32)], mut seed: u64) -> (u64, Vec<u16>, Vec<u64>) {
+/// Returns the seed, buckets and slots for distinct keys and their symbols.
+pub(super) fn build(entries: &[(u64, u32)], mut seed: u64) -> (u64, Vec<[u16; 2]>, Vec<u64>) {
     loop {
         if let Some((pilots, slots)) = try_build(entries, seed) {
             return (seed, pilots, slots);
@@ -57,8 +72,8 @@ pub(super) fn build(entries: &[(u64, u32)], mut seed: u64) -> (u64, Vec<u16>, Ve
     }
 }
 
-fn try_build(entries: &[(u64, u32)], seed: u64) -> Option<(Vec<u16>, Vec<u64>)> {
-    let mut pilots = vec![1; entries.len() / 4 + 1];
+fn try_build(entries: &[(u64, u32)], seed: u64) -> Option<(Vec<[u16; 2]>, Vec<u64>)> {
+    let mut pilots = vec![[1, 0]; entries.len() / 4 + 1];
     let mut slots = vec![u64::MAX; entries.len() * 5 / 4 + 16];
     let mut taken = vec![false; slots.len()];
     let hashed = |&(key, symbol): &(u64, u32)| (mix(key, seed), key << 21 | u64::from(symbol));
@@ -82,7 +97,8 @@ fn try_build(entries: &[(u64, u32)], seed: u64) -> Option<(Vec<u16>, Vec<u64>)> 
             }
             placed == members.len()
         })?;
-        pilots[bucket(members[0].0, count)] = pilot;
+        let filter = members.iter().fold(0, |all, &(hash, _)| all | filter(hash));
+        pilots[bucket(members[0].0, count)] = [pilot, filter];
         for &(hash, entry) in members {
             slots[slot(hash, pilot, taken.len())] = entry;
         }

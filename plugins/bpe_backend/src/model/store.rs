@@ -106,7 +106,7 @@ impl Model {
             ids: self.section(4),
             pairs: Pairs {
                 of_bytes: self.section(5).try_into().expect("its size is fixed"),
-                pilots: self.section(6),
+                buckets: self.section(6),
                 slots: self.section(7),
                 seed: self.facts.pair_seed,
             },

@@ -3,6 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::names;
+use crate::cpu::prefetch;
 
 /// The flags of an id. A gap has none.
 pub(super) const PRESENT: u8 = 1;
@@ -71,9 +72,7 @@ impl<'a> Tokens<'a> {
     /// the free slot for it, and what to put there less the id.
     #[inline(always)]
     pub(super) fn find(&self, bytes: &[u8], mask: u8, wanted: u8) -> Result<u32, (usize, u32)> {
-        let hash = xxh3_64_with_seed(bytes, self.seed);
-        let check = (hash >> 32) as u32 >> ID_BITS << ID_BITS;
-        let mut place = hash as usize;
+        let (mut place, check) = self.home(bytes);
         loop {
             place &= self.index.len() - 1;
             if self.index[place] == 0 {
@@ -85,5 +84,39 @@ impl<'a> Tokens<'a> {
             }
             place += 1;
         }
+    }
+
+    /// The first slot to try, and the bits of the hash that a slot holds.
+    #[inline(always)]
+    fn home(&self, bytes: &[u8]) -> (usize, u32) {
+        let hash = xxh3_64_with_seed(bytes, self.seed);
+        (hash as usize & (self.index.len() - 1), (hash >> 32) as u32 >> ID_BITS << ID_BITS)
+    }
+
+    /// The id that these bytes most likely have, or else zero.
+    #[inline(always)]
+    fn guess(&self, bytes: &[u8]) -> usize {
+        let (place, check) = self.home(bytes);
+        let id = |probe| self.index[(place + probe) & (self.index.len() - 1)] ^ check;
+        let id = id(0).wrapping_sub(1).min(id(1).wrapping_sub(1)) as usize;
+        if id < self.size() { id } else { 0 }
+    }
+
+    /// The first of three requests for what `whole` reads. Each reads what the last asked for.
+    #[inline(always)]
+    pub fn prefetch_index(&self, bytes: &[u8]) {
+        prefetch(&self.index[self.home(bytes).0]);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_entry(&self, bytes: &[u8]) {
+        let id = self.guess(bytes);
+        prefetch(&self.starts[id]);
+        prefetch(&self.flags[id]);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_bytes(&self, bytes: &[u8]) {
+        prefetch(self.at(self.guess(bytes)).as_ptr());
     }
 }

@@ -5,10 +5,10 @@ use std::ffi::{c_int, c_void};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
 
+use crate::cpu::prefetch;
 use crate::text::Text;
 
 /// Borrows a string's code points. Asking Python for UTF-8 would hold the GIL while it converts,
@@ -34,6 +34,10 @@ pub fn lossy<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> 
 
 /// Reads ids from `start` into `out` until either runs out, and returns how many it read.
 pub fn read_ids(list: &Bound<PyList>, start: usize, out: &mut [u32]) -> PyResult<usize> {
+    for ahead in start + out.len()..list.len().min(start + 2 * out.len()) {
+        // SAFETY: the index is inside the list.
+        prefetch(unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), ahead as isize) });
+    }
     for (count, id) in out.iter_mut().enumerate() {
         // An item's `__index__` may change the list, so its length is read each time.
         if start + count >= list.len() {
@@ -56,32 +60,24 @@ pub fn read_ids(list: &Bound<PyList>, start: usize, out: &mut [u32]) -> PyResult
     Ok(out.len())
 }
 
-/// One int object for each id that has come up: sharing one is cheaper than making one.
-pub struct Ints(Box<[PyOnceLock<Py<PyInt>>]>);
+/// An int object for each low id. Sharing one is cheaper than making one only while it stays in
+/// the CPU's cache, and BPE gives the common tokens the low ids.
+pub struct Ints(Box<[Py<PyInt>]>);
 
 impl Ints {
-    const MOST: usize = 1 << 18;
+    const MOST: usize = 1 << 12;
 
-    pub fn new(size: usize) -> Self {
-        Self((0..size.min(Self::MOST)).map(|_| PyOnceLock::new()).collect())
+    /// All at once: a lazy cell would give up the GIL for each id, and stay locked across a fork.
+    pub fn new(py: Python, size: usize) -> Self {
+        Self((0..size.min(Self::MOST)).map(|id| PyInt::new(py, id).unbind()).collect())
     }
 
     pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-        let int = |&id: &u32| match self.0.get(id as usize).and_then(|cell| cell.get(py)) {
-            Some(known) => known.bind(py).clone(),
-            None => self.make(py, id),
+        let int = |&id: &u32| match self.0.get(id as usize) {
+            Some(shared) => shared.bind(py).clone(),
+            None => PyInt::new(py, id),
         };
         PyList::new(py, ids.iter().map(int))
-    }
-
-    /// `get_or_init` would give up the GIL for each new id, with the cell locked across a fork.
-    #[cold]
-    fn make<'py>(&self, py: Python<'py>, id: u32) -> Bound<'py, PyInt> {
-        let int = PyInt::new(py, id);
-        if let Some(cell) = self.0.get(id as usize) {
-            cell.set(py, int.clone().unbind()).ok();
-        }
-        int
     }
 }
 

@@ -73,7 +73,7 @@ impl Engine {
             let steps = steps.map_err(PyValueError::new_err)?;
             let cpu = if portable { Cpu::Portable(Portable) } else { Cpu::best() };
             let (model, cache) = (model.0.clone(), Cache::new());
-            let ints = Arc::new(Ints::new(model.tokens().size()));
+            let ints = Arc::new(Ints::new(py, model.tokens().size()));
             let encoder = Encoder { model, steps, nfc, prefix_space, cpu, cache };
             let spans = Arc::new(py.import("tokenry.plugin")?.getattr("Spans")?.unbind());
             Ok(Self { engine: engine::Engine::new(Arc::new(encoder), &[]), ints, spans })
