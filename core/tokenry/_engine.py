@@ -82,10 +82,10 @@ class PlainEngine:
                 ids.extend(prefix)
                 for part in row:
                     found = [part] if isinstance(part, int) else next(encoded[id(part[0])])
-                    if isinstance(found, memoryview):
+                    if isinstance(found, memoryview) and found:
                         ids.frombytes(found.cast("B"))
                     else:
-                        ids.extend(found)
+                        ids.fromlist(list(found))
                 ids.extend(suffix)
                 bounds.append(len(ids))
         return ids, bounds

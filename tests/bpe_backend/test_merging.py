@@ -103,4 +103,8 @@ def test_ids_stay_right_when_the_cache_of_pieces_overflows(tmp_path):
     pieces += [f" 11111111{rng.getrandbits(99)}11111111" for _ in range(9000)]
     pieces += [f" {rng.getrandbits(18)}" for _ in range(500_000)]
     text = "".join(pieces)
+    # Small texts take the cache through each of its sizes, and a large one overflows the largest.
+    for start in range(0, len(pieces) // 4, 20_000):
+        part = "".join(pieces[start : start + 20_000])
+        assert ours.encode(part) == list(part.encode())
     assert ours.encode_batch([text], threads=4)[0] == list(text.encode())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from importlib.util import find_spec
 from typing import Any
 
 import sentencepiece
@@ -12,6 +13,7 @@ from tokenry.plugin import AddedToken, DeclinedError, Source, SourceFile, Spans
 from tokenry_sentencepiece import _proto
 from tokenry_sentencepiece._normalizing import Normalizer
 
+_HAS_NUMPY = find_spec("numpy") is not None
 _RULES = {"fairseq_ids", "comma_after_digit", "plain_quotes", "prefix_after_tokens"}
 
 
@@ -121,9 +123,12 @@ class SentencePieceBackend:
         ids: list[int] = self.processor.encode(text)
         return ids
 
-    def encode_batch(self, texts: Sequence[str], threads: int) -> list[list[int]]:
-        rows: list[list[int]] = self.processor.encode(list(texts), num_threads=threads)
-        return rows
+    def encode_batch(self, texts: Sequence[str], threads: int) -> Sequence[Sequence[int]]:
+        encode = partial(self.processor.encode, list(texts), num_threads=threads)
+        if not _HAS_NUMPY:
+            return list(encode())
+        # Making Python's integers and reading them again takes a quarter of the time.
+        return [row.view("uint32").data for row in encode(return_type="numpy")]
 
     def encode_spans(self, text: str) -> Spans:
         return _spans(self.processor, text)
