@@ -1,7 +1,6 @@
 //! The merge loop: join the pair with the lowest symbol, leftmost first, until none is left.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use super::NONE;
 use crate::cpu::bits;
@@ -25,7 +24,45 @@ pub struct Query {
 pub struct Merger {
     lane: Lane,
     nodes: Vec<Node>,
-    candidates: BinaryHeap<Reverse<u64>>,
+}
+
+/// The places of pairs, by the symbol that they merge into.
+///
+/// A single heap would jump all over memory. Here a long run of one character is a few lists, each
+/// of which is read in order.
+#[derive(Default)]
+struct Candidates(BTreeMap<u32, Places>);
+
+#[derive(Default)]
+struct Places {
+    places: Vec<u32>,
+    is_sorted: bool,
+}
+
+impl Candidates {
+    fn push(&mut self, merged: u32, at: u32) {
+        if merged != NONE {
+            let list = self.0.entry(merged).or_default();
+            list.places.push(at);
+            list.is_sorted = false;
+        }
+    }
+
+    /// Takes the leftmost place of the lowest symbol.
+    ///
+    /// A list is sorted once: until it is empty, each new pair holds its symbol, and so is longer.
+    fn pop(&mut self) -> Option<(u32, u32)> {
+        let mut lowest = self.0.first_entry()?;
+        let (symbol, list) = (*lowest.key(), lowest.get_mut());
+        if !std::mem::replace(&mut list.is_sorted, true) {
+            list.places.sort_unstable_by(|a, b| b.cmp(a));
+        }
+        let at = list.places.pop()?;
+        if list.places.is_empty() {
+            lowest.remove();
+        }
+        Some((symbol, at))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -49,10 +86,9 @@ impl Merger {
         out.extend(self.lane.symbols());
     }
 
-    /// A heap over a linked list: n log n, whatever the piece.
+    /// A priority queue over a linked list: n log n, whatever the piece.
     fn merge_long(&mut self, rules: &impl Rules, piece: &[u8], out: &mut Vec<u32>) {
-        let Self { nodes, candidates, .. } = self;
-        let candidate = |merged: u32, at: u32| Reverse(u64::from(merged) << 32 | u64::from(at));
+        let (nodes, mut candidates) = (&mut self.nodes, Candidates::default());
         let edge = Node { symbol: NONE, merged: NONE, before: 0, after: 1 };
         nodes.clear();
         nodes.push(edge);
@@ -63,11 +99,9 @@ impl Merger {
             after: at + 1,
         }));
         nodes.push(edge);
-        let mergeable = nodes.iter().zip(0..).filter(|(node, _)| node.merged != NONE);
-        candidates.extend(mergeable.map(|(node, at)| candidate(node.merged, at)));
+        nodes.iter().zip(0..).for_each(|(node, at)| candidates.push(node.merged, at));
 
-        while let Some(Reverse(best)) = candidates.pop() {
-            let (symbol, at) = ((best >> 32) as u32, best as u32);
+        while let Some((symbol, at)) = candidates.pop() {
             let Node { merged, before, after: absorbed, .. } = nodes[at as usize];
             if merged != symbol {
                 continue;
@@ -80,9 +114,7 @@ impl Merger {
                 let query = rules.ask(nodes[left as usize].symbol, nodes[right as usize].symbol);
                 let merged = rules.answer(query);
                 nodes[left as usize].merged = merged;
-                if merged != NONE {
-                    candidates.push(candidate(merged, left));
-                }
+                candidates.push(merged, left);
             }
         }
         out.extend(nodes.iter().map(|node| node.symbol).filter(|&symbol| symbol != NONE));
