@@ -55,6 +55,27 @@ class AddedTokens:
             )
         self.put(token, token_id)
 
+    def declare_new(self, pairs: list[tuple[AddedToken, int]]) -> bool:
+        """Declare many tokens at once, if all are within limits, new, and numbered in order."""
+        ids, contents = [pair[1] for pair in pairs], [pair[0][0] for pair in pairs]
+        new = dict(zip(contents, pairs, strict=True))
+        try:
+            longest = max(map(len, map(str.encode, contents)))
+        except UnicodeEncodeError:
+            return False
+        if not (
+            ids == list(range(self._next_id, self._next_id + len(new)))
+            and ids[-1] <= MAX_ID
+            and longest <= MAX_TOKEN_BYTES
+            and new.keys().isdisjoint(["", *self._entries])
+            and set(map(self._model.token_to_id, contents)) == {None}
+        ):
+            return False
+        self._entries |= new
+        self._contents.update(zip(ids, contents, strict=True))
+        self._next_id += len(new)
+        return True
+
     def put(self, token: AddedToken, token_id: int) -> None:
         """Give a token an id, unchecked."""
         self._entries[token.content] = (token, token_id)

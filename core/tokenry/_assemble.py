@@ -107,8 +107,12 @@ def _add_from_head(table: AddedTokens, head: Head, model: Model) -> None:
     if not isinstance(entries, list):
         raise file.invalid("its added_tokens is not a list")
     new_ids: dict[str, int] = {}
-    for entry in entries:
-        token, token_id = read_token(entry, file), entry.get("id")
+    for position, entry in enumerate(entries):
+        is_pair = isinstance(entry, tuple)  # as `parse_head` leaves all of them, or none
+        token, token_id = entry if is_pair else (read_token(entry, file), entry.get("id"))
+        is_first_new = token_id == model.size and token.content and not new_ids
+        if is_pair and is_first_new and table.declare_new(entries[position:]):
+            return
         check_token(token.content, token_id, file)
         if token.content:
             table.declare(token, token_id, file)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tokenry._head import parse_head
 from tokenry._json import check_nesting
 from tokenry._limits import MAX_ID, MAX_TOKEN_BYTES
 from tokenry._source import SourceFile
@@ -129,9 +130,11 @@ def _split(file: SourceFile) -> tuple[dict[str, Any] | None, int]:
 
     The model is nearly all of the file, and parsing it here would triple a quick load.
     """
-    if key := _MODEL_KEY.search(file.data):
+    # `find` is several times as fast as the regex over a long list of added tokens.
+    comma = file.data.rfind(b",", 0, file.data.find(b'"model"'))
+    if key := _MODEL_KEY.search(file.data, max(comma, 0)):
         with suppress(InvalidFileError):
-            head = SourceFile(file.name, file.data[: key.start()] + b"}").json()
+            head = parse_head(file.data, key.start())
             if head.keys() >= _HEAD_KEYS and "model" not in head:
                 return head, key.end()
     return None, 0

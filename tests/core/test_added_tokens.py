@@ -1,11 +1,13 @@
+import json
 import random
+import re
 
 import pytest
 import tokenizers
 
 import tiny
 from support import hub_folder
-from tokenry import AddedToken, OptionError, TokenryWarning, get_tokenizer
+from tokenry import AddedToken, InvalidFileError, OptionError, TokenryWarning, get_tokenizer
 
 
 def full_width(text):
@@ -145,3 +147,52 @@ def test_an_ordinary_token_with_a_role_is_spelt_out_in_plain_text(case, files):
 def test_a_special_token_without_another_spelling_is_an_error_in_plain_text(files):
     with pytest.raises(OptionError, match="'!'"):
         tiny.load(files, "bpe-json", pad_token="!").encode("hi!", parse_special=False)
+
+
+def many_entries(path, indent=None):
+    """Give a file enough added tokens for them to be read in bulk, and return its text."""
+    document, chance = json.loads(path.read_bytes()), random.Random(0)
+    flags = ("single_word", "lstrip", "rstrip", "normalized", "special")
+    tails = ["", '"', "\\", "}", "é\n", '{"id": 1, "content": "a",}']
+    document["added_tokens"] += [
+        {"id": len(document["model"]["vocab"]) + n, "content": f"zq{n}x{chance.choice(tails)}"}
+        | {flag: chance.random() < 0.3 for flag in flags}
+        for n in range(1000)
+    ]
+    return json.dumps(document, indent=indent), document["added_tokens"]
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+def test_a_long_list_of_added_tokens_is_read_as_tokenizers_reads_it(indent, own_files):
+    path = own_files / "roberta-json/tokenizer.json"
+    text, entries = many_entries(path, indent)
+    path.write_text(text, newline="\r\n")
+    tok, reference = get_tokenizer(path), tokenizers.Tokenizer.from_file(str(path))
+    assert tok.get_vocab() == reference.get_vocab()
+    assert set(tok.special_tokens) == {it["content"] for it in entries if it["special"]}
+    for text in tiny.random_texts(300, [it["content"] for it in entries]):
+        assert tok.encode(text) == reference.encode(text).ids
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (r'"id": 900,', '"id": 899,', "contradicts"),
+        (r'"id": 900,', '"id": 4000000000,', "limit"),
+        (r'"id": 900,', '"id": 5000,', "libraries disagree"),
+        (r'"content": "zq500x', '"content": "a", "content": "', "duplicate key"),
+        (r'"content": "zq500x', r'"content": "\\ud800', "surrogate"),
+        (r'"content": "zq500x', '"content": "' + "a" * 20_000, "longer than"),
+        (r'"content": "zq500x.*?, "single', '"content": "a", "single', "contradicts"),
+        (r'"special": false}]', '"special": 0}]', "true or false"),
+        (r'"special": false}]', '"special": false, "id": 7}]', "duplicate key"),
+        (r', {"id": 900,', ' {"id": 900,', "not valid JSON"),
+    ],
+    ids=range(10),
+)
+def test_a_fault_in_a_long_list_of_added_tokens_is_named(old, new, cause, own_files):
+    path = own_files / "roberta-json/tokenizer.json"
+    text = many_entries(path)[0].replace('"special": true}]', '"special": false}]')
+    path.write_text(re.sub(old, new, text, count=1))
+    with pytest.raises(InvalidFileError, match=cause):
+        get_tokenizer(path)

@@ -8,6 +8,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use crate::Error;
+use crate::cpu::{bits, mix};
 use crate::unicode::{CLASSES, SPACE, WORD};
 
 #[derive(Clone, Copy)]
@@ -38,6 +39,8 @@ impl Matcher {
     /// Of tokens with the same spelling, the first counts. An empty one never matches.
     pub fn new(mut spelt: Vec<(Box<str>, Rules)>) -> Self {
         spelt.retain(|token| !token.0.is_empty());
+        // Sorting by heads reads each spelling once, and leaves the second sort little to do.
+        spelt.sort_by_cached_key(|token| head(token.0.as_bytes()).swap_bytes());
         spelt.sort_by(|a, b| a.0.cmp(&b.0));
         spelt.dedup_by(|a, b| a.0 == b.0);
         let mut tokens: Vec<Token> = Vec::with_capacity(spelt.len());
@@ -130,6 +133,8 @@ struct Filter {
     spare_bits: Box<[u8; 1 << 16]>,
     /// A Bloom filter of the heads, each cut to that length.
     heads: Vec<u64>,
+    /// The same for at most four bytes, and small enough to stay in the CPU's cache.
+    openings: Box<[bool; 1 << 16]>,
 }
 
 impl Filter {
@@ -142,6 +147,7 @@ impl Filter {
             rare_starts: are_rare.then(|| std::array::from_fn(|at| starts[at % starts.len()])),
             spare_bits: vec![0; 1 << 16].try_into().expect("it has that size"),
             heads: vec![0; (tokens.len() / 4).next_power_of_two().max(1 << 10)],
+            openings: vec![false; 1 << 16].try_into().expect("it has that size"),
         };
         for spelling in spellings() {
             let seconds = spelling.get(1).map_or(0..=255, |&second| second..=second);
@@ -153,6 +159,7 @@ impl Filter {
         for spelling in spellings() {
             let (word, bits) = filter.place(head(spelling));
             filter.heads[word] |= bits;
+            filter.openings[filter.opening(head(spelling))] = true;
         }
         filter
     }
@@ -160,9 +167,15 @@ impl Filter {
     #[inline(always)]
     fn place(&self, head: u64) -> (usize, u64) {
         let kept = head.wrapping_shl(self.spare_bits[usize::from(head as u16)].into());
-        let hash = crate::cpu::mix(kept, 0);
+        let hash = mix(kept, 0);
         let bits = 1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63);
         (hash as usize & (self.heads.len() - 1), bits)
+    }
+
+    #[inline(always)]
+    fn opening(&self, head: u64) -> usize {
+        let kept = head.wrapping_shl(self.spare_bits[usize::from(head as u16)].max(32).into());
+        (((kept >> 32) as u32).wrapping_mul(0x9E37_79B1) >> 16) as usize
     }
 
     #[inline(always)]
@@ -177,7 +190,18 @@ impl Filter {
             Some([a, b, c]) => {
                 memchr::memchr3_iter(a, b, c, text).find(|&at| self.passes(&text[at..]))
             }
-            None => (0..text.len()).find(|&at| self.passes(&text[at..])),
+            None => {
+                let mut start = 0;
+                while let Some(block) = text[start..].first_chunk::<24>() {
+                    let opens = |at: usize| self.openings[self.opening(head(&block[at..]))];
+                    let places = (0..16).fold(0, |all, at| all | u64::from(opens(at)) << at);
+                    if let Some(at) = bits(places).find(|&at| self.passes(&block[at..])) {
+                        return Some(start + at);
+                    }
+                    start += 16;
+                }
+                (start..text.len()).find(|&at| self.passes(&text[at..]))
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns ids back into bytes.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::Error;
 use crate::cpu::prefetch;
@@ -11,7 +11,6 @@ use crate::model::Tokens;
 const MOVE: usize = 16;
 
 /// How added tokens decode.
-#[derive(Default)]
 pub struct Spellings {
     by_id: HashMap<u32, Box<str>>,
     /// Some id of the vocabulary decodes as something other than its token.
@@ -19,6 +18,10 @@ pub struct Spellings {
 }
 
 impl Spellings {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { by_id: HashMap::with_capacity(count), overrides: false }
+    }
+
     pub fn add(&mut self, tokens: Tokens, id: u32, spelling: &str, special: bool) {
         let own = tokens.get(id as usize);
         if special || own.is_none() {

@@ -111,7 +111,7 @@ thread_local! {
 impl Engine {
     pub fn new(encoder: Arc<Encoder>, tokens: &[AddedToken]) -> Self {
         let (mut found, mut buffer) = ([Vec::new(), Vec::new()], String::new());
-        let mut spellings = Spellings::default();
+        let mut spellings = Spellings::with_capacity(tokens.len());
         for &AddedToken { content, rules, normalized, special } in tokens {
             let spelt = if normalized { encoder.normalize(content, &mut buffer) } else { content };
             found[usize::from(normalized)].push((spelt.into(), rules));
