@@ -7,7 +7,7 @@ from warnings import catch_warnings
 
 from common import run
 
-from tokenry import AddedToken
+from tokenry import AddedToken, OptionError
 from tokenry_bpe import _patterns
 
 from bpe_backend import helpers  # isort: skip
@@ -40,7 +40,10 @@ def outcome(tokenizer: Any, added: list[AddedToken], text: str) -> object:
         with catch_warnings(action="ignore"):
             tokenizer = tokenizer.with_tokens(added)
     ids, spans = tokenizer.encode(text), tokenizer.annotate(text)
-    plain = tokenizer.encode_batch([text, text[1:]], parse_special=False).tolist()
+    try:
+        plain = tokenizer.encode_batch([text, text[1:]], parse_special=False).tolist()
+    except OptionError as error:  # A special token of one byte has no other spelling.
+        plain = str(error)
     return ids, plain, spans.ids, spans.offsets, spans.word_ids, tokenizer.decode(ids[1:])
 
 
