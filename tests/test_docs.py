@@ -1,4 +1,4 @@
-"""The manual's Python sessions give what they show, and its links lead somewhere."""
+"""The manual's Python examples give what they show, and its links lead somewhere."""
 
 import doctest
 import re
@@ -11,19 +11,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def sessions(page):
+def examples(page):
     return "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
 @pytest.mark.usefixtures("own_registry")
-@pytest.mark.parametrize("page", [*filter(sessions, PAGES)], ids=lambda page: page.name)
-def test_a_session_gives_what_it_shows(page, tmp_path, monkeypatch):
-    for repo in ["openai-community/gpt2", *re.findall(r'"([\w-]+/[\w.-]+)"', sessions(page))]:
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+def test_an_example_gives_what_it_shows(page, tmp_path, monkeypatch):
+    for repo in ["openai-community/gpt2", *re.findall(r'"([\w-]+/[\w.-]+)"', examples(page))]:
         hub_folder(repo)
     monkeypatch.chdir(tmp_path)
     for command in re.findall(r"^\$ (printf .* > \S+)$", page.read_text("utf-8"), re.MULTILINE):
         run("sh", "-c", command)
-    test = doctest.DocTestParser().get_doctest(sessions(page), {}, page.name, str(page), 0)
+    test = doctest.DocTestParser().get_doctest(examples(page), {}, page.name, str(page), 0)
     assert doctest.DocTestRunner(verbose=False).run(test).failed == 0
 
 

@@ -58,8 +58,9 @@ class Chat:
         name = "tool_use" if tools is not None and "tool_use" in known else "default"
         text = known.get(name) if template is None else known.get(template, template)
         if text is None or (template and template not in known and "{" not in template):
+            which = f" {template or name!r}, only {', '.join(map(repr, known))}" if known else ""
             raise ChatError(
-                f"This tokenizer has no chat template {template or name!r}. It has {list(known)}. "
+                f"This tokenizer has no chat template{which}. "
                 "Load the folder of a chat model, or pass a template as chat_template=."
             )
         self._codec, self._template = codec, text

@@ -167,6 +167,8 @@ class Codec:
         """Return ids that can be decoded, or raise an error that names the one that cannot."""
         kept = []
         for position, item in enumerate(as_list(ids)):
+            if isinstance(item, list):
+                raise TypeError("Expected an id, not a row of ids. For rows, use decode_batch")
             token_id = operator.index(item)
             if self.id_to_token(token_id) is None:
                 if not skip_unknown:

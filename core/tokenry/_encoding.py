@@ -24,7 +24,7 @@ class Encoding:
     """Lists with one entry for each token. Offsets count code points of the caller's string.
 
     The template's tokens have the offsets `(0, 0)`, no word, no sequence and a 1 in
-    `special_mask`. A look-up that finds nothing returns None.
+    `special_mask`. A look-up that finds nothing returns None. A token's index works as a list's.
     """
 
     def __init__(self, parts: list[Part], name: Callable[[int], str | None]) -> None:

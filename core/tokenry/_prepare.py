@@ -17,6 +17,13 @@ from tokenry._switches import CONFIG_KEYS, prefixes_after_tokens, read_switch, s
 from tokenry.errors import DeclinedError, MissingFileError, OptionError, TokenryWarning
 
 SWITCHES = ("lowercase", "strip_accents", "add_prefix_space")
+# What people pass to transformers' `from_pretrained`.
+_ELSEWHERE = {
+    "do_lower_case": "Pass lowercase=.",
+    "model_max_length": "Pass max_length= when you call the tokenizer.",
+    "padding_side": "Pass it when you call the tokenizer.",
+    "truncation_side": "Pass it when you call the tokenizer.",
+}
 
 
 def prepare(
@@ -71,7 +78,7 @@ def _convert(
 
     if file.format == "vocab.txt":
         added = sum(1 for _ in config.added_tokens())
-        _vocab_files.check_length(file, config.model_vocab_size() - added)
+        _vocab_files.check_length(file, config.model_vocab_size(), added)
         unknown = config.role("unk_token")
         return _vocab_files.wordpiece(
             file, unknown.content if unknown else family.roles.get("unk_token")
@@ -117,10 +124,7 @@ def fit(source: Source, folder: Folder, loader: Loader) -> Source:
     """Check the options against a loader, and fetch the other files that it may need."""
     for option in source.options:
         if option not in loader.options or (source.pipeline and option == "pattern"):
-            raise OptionError(
-                f"The option {option}= is unknown, or cannot be honoured for "
-                f"{source.file.location} on the backend {loader.name!r}. Leave it out."
-            )
+            raise OptionError(_refusal(option, source, loader))
     if source.rules and not set(SWITCHES) <= set(loader.options):
         raise DeclinedError("it does not know the rules of the model's family")
     if source.file.format:
@@ -129,6 +133,14 @@ def fit(source: Source, folder: Folder, loader: Loader) -> Source:
         file.name: file for name in loader.patterns if "*" not in name for file in folder.find(name)
     }
     return source._replace(files={**others, **source.files})
+
+
+def _refusal(option: str, source: Source, loader: Loader) -> str:
+    if option in (*SWITCHES, "pattern"):
+        return f"The option {option}= cannot be honoured for {source.file.location}. Leave it out."
+    offered = dict.fromkeys([*SWITCHES, *loader.options])
+    remedy = _ELSEWHERE.get(option) or f"The options are the roles, {', '.join(offered)}."
+    return f"The option {option}= is unknown. {remedy}"
 
 
 def warn_if_plain(source: Source, config: Config, options: Mapping[str, Any]) -> None:

@@ -165,7 +165,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], keep: Collection[str]
     except OSError as error:
         raise StorageError(
             f"Cannot save to {folder}: {error.strerror or error}. What was there is unchanged. "
-            "Free some space, or choose another folder."
+            "Choose a folder that can be written and has room."
         ) from error
 
 

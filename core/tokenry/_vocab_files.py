@@ -44,15 +44,16 @@ def wordpiece(file: SourceFile, unknown_token: str | None) -> Pipeline:
     )
 
 
-def check_length(file: SourceFile, embeddings: int) -> None:
+def check_length(file: SourceFile, embeddings: int, added: int) -> None:
     """Only its model's size shows that a list of tokens is cut short. Some have spare rows."""
-    lines = file.data.count(b"\n")
-    if embeddings - lines <= _SPARE_EMBEDDINGS:
+    lines = len(file.lines())
+    if not embeddings or lines <= embeddings <= lines + added + _SPARE_EMBEDDINGS:
         return
     cause = f"it has {lines} tokens where config.json has {embeddings}"
-    if not file.data.endswith(b"\n"):
+    if lines < embeddings and not file.data.endswith(b"\n"):
         raise file.invalid(f"it is truncated: {cause}")
-    warnings.warn(f"{file.location} may be truncated: {cause}.", TokenryWarning, stacklevel=6)
+    doubt = "be truncated" if lines < embeddings else "give ids that the model lacks"
+    warnings.warn(f"{file.location} may {doubt}: {cause}.", TokenryWarning, stacklevel=6)
 
 
 def byte_level(file: SourceFile, merges_file: SourceFile, family: Family) -> Pipeline:

@@ -122,6 +122,12 @@ def test_a_list_of_tokens_shorter_than_its_model_is_noticed(own_files):
         get_tokenizer(own_files / "bert-vocab")
 
 
+def test_a_list_of_tokens_longer_than_its_model_is_noticed(own_files):
+    tiny.edit_json(own_files / "bert-vocab/config.json", vocab_size=100)
+    with pytest.warns(TokenryWarning, match="ids that the model lacks.*has 100"):
+        tiny.load(own_files, "hf-wordpiece")
+
+
 def test_a_broken_link_is_not_taken_for_an_absent_file(own_files):
     (own_files / "bert-vocab/tokenizer_config.json").symlink_to("gone")
     with pytest.raises(TokenryError, match=r"tokenizer_config\.json"):

@@ -107,3 +107,17 @@ def test_every_error_is_ours_and_a_built_in():
     for error in set(errors) - {TokenryError}:
         assert issubclass(error, TokenryError)
         assert issubclass(error, ValueError | OSError | ImportError | RuntimeError)
+
+
+def test_decoding_rows_points_to_decode_batch(each):
+    with pytest.raises(TypeError, match="decode_batch"):
+        each.decode(each("the cat", return_tensors="np")["input_ids"])
+
+
+@pytest.mark.parametrize(
+    ("option", "remedy"),
+    [("do_lower_case", "Pass lowercase="), ("padding_side", "call"), ("lower", "are.*lowercase")],
+)
+def test_an_unknown_option_says_what_to_pass(option, remedy, files):
+    with pytest.raises(OptionError, match=f"{option}= is unknown.*{remedy}"):
+        get_tokenizer(files / "unigram-json", **{option: True})

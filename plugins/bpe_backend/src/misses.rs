@@ -55,9 +55,9 @@ struct Miss {
 
 /// A whole piece, or a fragment between its seams.
 struct Part {
+    /// Empty if the ids were known from the start.
     span: Range<usize>,
     is_fragment: bool,
-    /// Empty until they are known.
     ids: Range<usize>,
 }
 
