@@ -3,6 +3,7 @@
 import tempfile
 import zlib
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,19 @@ def _new_tokens(count: int) -> list[str]:
     return [f"{letters[i % 26]}{letters[i // 26 % 26]}qz{i:06}x" for i in range(count)]
 
 
+def _get_tokenizer() -> Callable[[str], Any]:
+    """Imports Tokenry, with the plugins and the engine that it would import only at a load."""
+    from tokenry import get_tokenizer, list_backends
+
+    list_backends()
+    import_module("tokenry_bpe._native")
+    return get_tokenizer
+
+
 def _loader(library: str) -> Callable[[str], Callable[[str], list[int]]]:
     """Imports a library, and returns what loads a folder into a function that encodes."""
     if library == "tokenry":
-        from tokenry import get_tokenizer
-
+        get_tokenizer = _get_tokenizer()
         return lambda folder: get_tokenizer(folder).encode
     if library == "transformers":
         from transformers import AutoTokenizer
@@ -38,7 +47,7 @@ def _loader(library: str) -> Callable[[str], Callable[[str], list[int]]]:
 
 def add_tokens(job: Job) -> Figures:
     """Loads the base, adds the tokens and saves. Steps end with ids, so no work is put off."""
-    from tokenry import get_tokenizer
+    get_tokenizer = _get_tokenizer()
 
     def used(tokenizer: Any) -> Any:
         tokenizer.encode("first ids")
