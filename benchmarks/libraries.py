@@ -72,6 +72,11 @@ class TokenrySentencePiece(Tokenry):
     backend = "sentencepiece"
     kind = "proto"
 
+    def __init__(self, files: Files) -> None:
+        import numpy  # noqa: F401  The peer's fastest call needs it, and so does ours.
+
+        super().__init__(files)
+
 
 class Gigatoken(Library):
     def __init__(self, files: Files) -> None:

@@ -1,7 +1,9 @@
 import shutil
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy
 import pytest
 import sentencepiece
 
@@ -108,7 +110,7 @@ def test_legacy_llama_prefixes_text_after_a_special_token(own_files):
 
 @pytest.mark.parametrize("has_numpy", [True, False])
 def test_a_batch_equals_sentencepiece_with_and_without_numpy(has_numpy, files, monkeypatch):
-    monkeypatch.setattr("tokenry_sentencepiece._backend._HAS_NUMPY", has_numpy)
+    monkeypatch.setitem(sys.modules, "numpy", numpy if has_numpy else None)
     path, texts = files / "t5/spiece.model", ["", " ", *tiny.random_texts(200)]
     expected = sentencepiece.SentencePieceProcessor(model_file=str(path)).encode(texts)
     assert get_tokenizer(path).encode_batch(texts, parse_special=False).tolist() == expected

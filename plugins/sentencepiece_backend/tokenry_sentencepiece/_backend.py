@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property, partial
-from importlib.util import find_spec
 from typing import Any
 
 import sentencepiece
@@ -13,7 +13,6 @@ from tokenry.plugin import AddedToken, DeclinedError, Source, SourceFile, Spans
 from tokenry_sentencepiece import _proto
 from tokenry_sentencepiece._normalizing import Normalizer
 
-_HAS_NUMPY = find_spec("numpy") is not None
 _RULES = {"fairseq_ids", "comma_after_digit", "plain_quotes", "prefix_after_tokens"}
 
 
@@ -125,9 +124,9 @@ class SentencePieceBackend:
 
     def encode_batch(self, texts: Sequence[str], threads: int) -> Sequence[Sequence[int]]:
         encode = partial(self.processor.encode, list(texts), num_threads=threads)
-        if not _HAS_NUMPY:
+        # Buffers spare making Python's integers, but are not worth importing NumPy for.
+        if sys.modules.get("numpy") is None:
             return list(encode())
-        # Making Python's integers and reading them again takes a quarter of the time.
         return [row.view("uint32").data for row in encode(return_type="numpy")]
 
     def encode_spans(self, text: str) -> Spans:
