@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex
 
 from tokenry._contract.protocols import AddedToken, Engine
+from tokenry._contract.warn import warn
 from tokenry._runtime.added import AddedTokens
 from tokenry._runtime.batch import TokenBatch
 from tokenry._runtime.codec import (
@@ -23,7 +23,6 @@ from tokenry._runtime.codec import (
 from tokenry._runtime.model import Model
 from tokenry._runtime.settings import CONFIGURED, Settings, with_roles
 from tokenry._settings.tokens import from_caller
-from tokenry.errors import TokenryWarning
 
 if TYPE_CHECKING:
     from tokenry._features.chat.annotated import AnnotatedChat
@@ -289,7 +288,7 @@ class Tokenizer:
         checked = [from_caller(token, special) for token in tokens]
         if refused := table.add_working(checked):
             reasons = "; ".join(f"{token!r} {reason}" for token, reason in refused.items())
-            warnings.warn(f"Left out of the tokenizer: {reasons}.", TokenryWarning, stacklevel=2)
+            warn(f"Left out of the tokenizer: {reasons}.")
         return self._with(settings._replace(added=table.freeze()), ["added_tokens"])
 
     def with_roles(self, **roles: str | AddedToken | None) -> Tokenizer:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
-
 from tokenry._contract.source import SourceFile
+from tokenry._contract.warn import warn
 from tokenry._formats.prepare import Prepared
 from tokenry._locate.folder import Folder
 from tokenry._plugins.registry import registry
 from tokenry._plugins.shipped import EXTRAS
 from tokenry._settings.config import CALLER, Config
 from tokenry._settings.switches import LOWERCASE
-from tokenry.errors import DeclinedError, TokenryWarning
+from tokenry.errors import DeclinedError
 
 
 def refuse_family(config: Config, folder: Folder, backend: str | None) -> None:
@@ -58,11 +57,9 @@ def warn_of_doubts(prepared: Prepared, config: Config, folder: Folder) -> None:
     remedy = "Compare it with the model's own tokenizer on your text."
     if not _says_all(file):
         remedy = "Load a folder with the model's tokenizer.json if there is one."
-    warnings.warn(
+    warn(
         f"{file.location} is loaded {how}, and its ids may not be the model's: "
-        f"{', and '.join(causes)}. {remedy}",
-        TokenryWarning,
-        stacklevel=4,
+        f"{', and '.join(causes)}. {remedy}"
     )
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 
 from tokenry._contract.pipeline import Pipeline
 from tokenry._contract.source import SourceFile
+from tokenry._contract.warn import warn
 from tokenry._locate.folder import Folder
 from tokenry._settings.config import Config
-from tokenry.errors import OptionError, TokenryWarning
+from tokenry.errors import OptionError
 
 _TEKKEN_PATTERN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
@@ -41,12 +41,10 @@ def with_tekken_pattern(pipeline: Pipeline, folder: Folder, config: Config) -> P
     if tekken is None and not fixes and special_count != _MISTRALS_SPECIAL_COUNT:
         return pipeline
     if tekken is None and not fixes:
-        warnings.warn(
+        warn(
             f"{pipeline.file.location} has the vocabulary of Mistral's Tekken and another regex, "
             "so its ids may not be the model's. Pass fix_mistral_regex=True for Mistral's regex, "
-            "or False to keep the file's.",
-            TokenryWarning,
-            stacklevel=6,
+            "or False to keep the file's."
         )
         return pipeline
     pattern = {"Regex": _pattern_of(tekken) if tekken else _TEKKEN_PATTERN}

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
-
 from tokenry._contract.byte_names import name_to_bytes
 from tokenry._contract.limits import check_vocab
 from tokenry._contract.pipeline import Pipeline, checked_merges, from_model
 from tokenry._contract.source import SourceFile
+from tokenry._contract.warn import warn
 from tokenry._locate.folder import Folder
 from tokenry._settings.config import Config
 from tokenry._settings.family import Family
-from tokenry.errors import MissingFileError, TokenryWarning, UnknownFormatError
+from tokenry.errors import MissingFileError, UnknownFormatError
 
 # More tokens than this that merges could make and none does: the merges are cut short.
 _UNMADE_TOKENS = 8
@@ -70,7 +69,7 @@ def _check_length(file: SourceFile, lines: int, config: Config) -> None:
     if lines < embeddings and not file.data.endswith(b"\n"):
         raise file.invalid(f"it is truncated: {cause}")
     doubt = "be truncated" if lines < embeddings else "give ids that the model lacks"
-    warnings.warn(f"{file.location} may {doubt}: {cause}.", TokenryWarning, stacklevel=8)
+    warn(f"{file.location} may {doubt}: {cause}.")
 
 
 def find_merges(file: SourceFile, folder: Folder) -> SourceFile:

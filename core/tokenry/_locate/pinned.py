@@ -8,7 +8,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
@@ -16,10 +15,11 @@ from itertools import chain
 from pathlib import Path
 
 from tokenry._contract.source import SourceFile
+from tokenry._contract.warn import warn
 from tokenry._locate import catalogue
 from tokenry._locate.cache import atomic_file, cache_dir, keep
 from tokenry._locate.request import Request
-from tokenry.errors import OfflineError, TokenryWarning
+from tokenry.errors import OfflineError
 
 
 def rank_file(encoding: str, request: Request) -> SourceFile:
@@ -82,7 +82,7 @@ def _obtain(
             f"Cannot cache {name} in {cache_dir()} ({error.strerror}), so it may be downloaded "
             "again. Set TOKENRY_CACHE to a folder that can be written."
         )
-        warnings.warn(message, TokenryWarning, stacklevel=2)
+        warn(message)
     return file
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 
 from tokenry._contract.loader import Loader
 from tokenry._contract.source import Source
+from tokenry._contract.warn import warn
 from tokenry._formats.detect import unreadable
 from tokenry._locate.folder import Folder
 from tokenry._plugins.claims import backends_for, blaming, claimants, loaders_claiming
@@ -19,7 +19,6 @@ from tokenry.errors import (
     MissingPluginError,
     PluginError,
     TokenryError,
-    TokenryWarning,
 )
 
 _warned: set[str] = set()
@@ -123,7 +122,7 @@ def _warn_of_broken(errors: list[TokenryError | None], taken: str) -> None:
             if cause not in _warned:
                 _warned.add(cause)
                 message = f"{error} The backend {taken!r} is used in its place."
-                warnings.warn(message, TokenryWarning, stacklevel=5)
+                warn(message)
             return
 
 

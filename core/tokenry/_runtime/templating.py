@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 
+from tokenry._contract.warn import warn
 from tokenry._formats.tokenizer_json import Head
 from tokenry._runtime import template as templates
 from tokenry._runtime.added import AddedTokens
 from tokenry._runtime.template import Template
 from tokenry._settings.config import CALLER, CONFIG_FILE, Config
 from tokenry._settings.family import Family
-from tokenry.errors import OptionError, TokenryWarning
+from tokenry.errors import OptionError
 
 
 class Templating:
@@ -124,11 +124,9 @@ class Templating:
             from tokenry._settings.languages import no_such_language
 
             raise no_such_language(token, key)
-        warnings.warn(
+        warn(
             f"{config.any_file().location} has no token {token!r:.80} for its {key}, so the "
-            f"unknown token stands in the template, as in transformers. Pass {key}=.",
-            TokenryWarning,
-            stacklevel=8,
+            f"unknown token stands in the template, as in transformers. Pass {key}=."
         )
         return self._word_id("unk")
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 from tokenry._contract.limits import MAX_ID
 from tokenry._contract.trainer import Files, TrainingJob, WordCounts
+from tokenry._contract.warn import warn
 from tokenry._load import from_files
 from tokenry._runtime.codec import repaired, thread_count
 from tokenry._tokenizer import Tokenizer
 from tokenry._training.dispatch import dispatch
 from tokenry._training.feed import Feed
-from tokenry.errors import OptionError, TokenryWarning
+from tokenry.errors import OptionError
 
 _LEAST = {"min_frequency": 0, "max_token_length": 2, "max_words": 2}
 
@@ -150,7 +150,7 @@ def _built(files: Files, size: int, why_smaller: str) -> Tokenizer:
     tok = from_files(files)
     if tok.vocab_size < size:
         message = f"The tokenizer has {tok.vocab_size:,} ids, not {size:,}. {why_smaller}."
-        warnings.warn(message, TokenryWarning, stacklevel=3)
+        warn(message)
     return tok
 
 
