@@ -1,8 +1,7 @@
 """Finding plugins by entry point, and asking each one apart from the others."""
 
-from __future__ import annotations
-
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
@@ -65,8 +64,15 @@ def is_allowed(name: str) -> bool:
 
 def allowed_entry_points() -> list[importlib_metadata.EntryPoint]:
     """Return the entry points of the plugins that may load, in a fixed order."""
-    installed = importlib_metadata.entry_points(group="tokenry")
-    return sorted((it for it in installed if is_allowed(it.name)), key=str)
+    # `entry_points()` reads each package's whole metadata, and tries every missing folder as a
+    # zip file. That is an eighth of the time to the first ids.
+    folders = [folder for folder in sys.path if os.path.exists(folder or ".")]
+    by_object: dict[str, importlib_metadata.EntryPoint] = {}
+    for distribution in importlib_metadata.distributions(path=folders):
+        for entry_point in distribution.entry_points.select(group="tokenry"):
+            if is_allowed(entry_point.name):
+                by_object.setdefault(entry_point.value, entry_point)  # it may be installed twice
+    return sorted(by_object.values(), key=str)
 
 
 def discover() -> Iterator[Plugin]:

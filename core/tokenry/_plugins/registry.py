@@ -1,7 +1,5 @@
 """The backends, formats and names that this process knows."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterable

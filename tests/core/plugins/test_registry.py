@@ -1,3 +1,4 @@
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -112,6 +113,20 @@ def test_require_describes_an_engine():
     import pluggy
 
     assert require("pluggy", "1.0", below="999") == f"pluggy {pluggy.__version__}"
+
+
+def test_a_plugin_that_is_installed_twice_counts_once(install, mine, tmp_path, monkeypatch):
+    install("twice", hook("loaders", f"[{LOADER.format('twice', '')}]"))
+    monkeypatch.syspath_prepend(shutil.copytree(tmp_path / "site", tmp_path / "user"))
+    assert [it.available for it in list_backends() if it.name == "twice"] == [True]
+    assert get_tokenizer(mine).backend == "twice"
+
+
+def test_a_plugin_in_a_zip_file_is_found(install, mine, tmp_path, monkeypatch):
+    install("zipped", hook("loaders", f"[{LOADER.format('zipped', '')}]"))
+    monkeypatch.syspath_prepend(shutil.make_archive(tmp_path / "app", "zip", tmp_path / "site"))
+    shutil.rmtree(tmp_path / "site")
+    assert get_tokenizer(mine).backend == "zipped"
 
 
 def test_rivals_get_no_arbitrary_winner(install, mine, files):
