@@ -16,18 +16,17 @@ from typing import NamedTuple
 from tokenry._runtime.codec import Codec, ParseSpecial, repaired
 from tokenry.errors import LengthError, OptionError
 
-# Each matches from the last character of a unit through the whitespace after it, in reverse:
-# the text is searched backwards, because the last place to cut is the one wanted.
+# The text is searched backwards, because the last place to cut is the one wanted. So these are
+# spelt in reverse, and each match ends at the last character of the unit that it closes.
 _CLOSERS = "\"')\\]}»”’」』）"
-_BOUNDARIES = (
-    re.compile(r"(?<!\s)(?=\s*?(?:\n[^\S\n]*+\n|\u2029))(\s++)(?=\S)"),
-    re.compile(
-        rf"(?<!\s)(\s++)(?=[{_CLOSERS}]{{0,3}}[.!?…।؟。！？])"
-        rf"|(?<![\s{_CLOSERS}。！？])()(?=[{_CLOSERS}]{{0,3}}[。！？])"
-    ),
-    re.compile(r"(?<!\s)(?=[^\S\n]*+\n)(\s++)(?=\S)"),
-    re.compile(r"(?<!\s)(\s++)(?=\S)"),
+_PARAGRAPH = re.compile(r"(?:\n[^\S\n]*+\n|\u2029)\s*+")
+_SENTENCE = re.compile(
+    rf"(?<!\s)\s++(?=[{_CLOSERS}]{{0,3}}[.!?…।؟。！？])"
+    # Chinese and Japanese put no space after a sentence.
+    rf"|(?<![\s{_CLOSERS}。！？])(?=[{_CLOSERS}]{{0,3}}[。！？])"
 )
+_LINE = re.compile(r"\n\s*+")
+_WORD = re.compile(r"\s++")
 _LOOKAHEAD = 4  # characters past a cut that may show a paragraph's end: CRLF twice
 _MARGIN = 4  # tokens at a window's edge, which the edge may have changed
 _LONGEST_CLUSTER = 32
@@ -48,13 +47,13 @@ class Chunker:
         self, codec: Codec, text: str, max_tokens: int, wrap: bool, parse: ParseSpecial
     ) -> None:
         if not isinstance(text, str):
-            repaired(text)
+            repaired(text)  # raises the usual error
         self._codec, self._text, self._parse = codec, text, parse
         self._max_tokens = operator.index(max_tokens)
         self._template = len(codec.prefix) + len(codec.suffix) if wrap else 0
         self._budget = max_tokens - self._template
         self._characters_per_token = 4.0
-        codec.engine_for(parse)
+        codec.engine_for(parse)  # a wrong `parse_special` is an error for an empty text too
         if self._budget < 0:
             raise self._too_small("anything")
 
@@ -98,10 +97,12 @@ class Chunker:
                 start = done  # the overlap left no room for anything new
                 continue
             chunks.append(Chunk(text[start:end], start, end))
-            start, done = self._overlap_start(start, end, overlap) if overlap else end, end
+            start = self._overlap_start(start, end, overlap) if overlap else end
+            done = end
         return chunks
 
     def _chunk_end(self, start: int, done: int) -> int:
+        """Return the end of the chunk at `start`. Earlier chunks cover the text up to `done`."""
         limit = self._reach(start)
         while done < limit < len(self._text) and (end := self._boundary(done, limit)):
             if self._count(start, end) <= self._budget:
@@ -112,11 +113,13 @@ class Chunker:
     def _boundary(self, done: int, limit: int) -> int | None:
         """Return the end of the last paragraph, else sentence, line or word, up to `limit`."""
         stop = min(limit + _LOOKAHEAD, len(self._text))
-        backwards = self._text[done:stop][::-1]
-        for pattern in _BOUNDARIES:
+        backwards = self._text[done:stop].lstrip()[::-1]
+        for pattern in (_PARAGRAPH, _SENTENCE, _LINE, _WORD):
             for found in pattern.finditer(backwards):
                 if stop - found.end() <= limit:
-                    return min(stop - found.start(), limit)
+                    # The whitespace after the unit goes with it.
+                    left_over = backwards[: found.start()].rstrip()
+                    return min(stop - len(left_over), limit)
         return None
 
     def _token_spans(self, start: int, end: int) -> list[tuple[int, int]]:
@@ -130,6 +133,7 @@ class Chunker:
         return list(pairwise(edges))
 
     def _window(self, available: int, budget: int) -> Iterator[int]:
+        """Yield ever larger numbers of characters to encode, the first likely to be enough."""
         size = int((budget + _MARGIN) * self._characters_per_token * 1.2) + 16
         while size < available:
             yield size
@@ -157,12 +161,10 @@ class Chunker:
             if cut > done and self._count(start, cut) <= self._budget:
                 return cut
             end, step = cut - int(step), step * 1.25
+        # The growing steps may have passed over a single character, which could still fit.
         first = done + 1 + _is_pair(self._text, done + 1)
-        return (
-            first
-            if first <= len(self._text) and self._count(start, first) <= self._budget
-            else done
-        )
+        fits = first <= len(self._text) and self._count(start, first) <= self._budget
+        return first if fits else done
 
     def _fitting_start(self, floor: int, end: int, budget: int) -> int:
         """Return a start from `floor` on that leaves at most `budget` tokens before `end`."""
@@ -172,12 +174,16 @@ class Chunker:
                 break
         if len(spans) <= budget:
             return floor
-        start = end - size + max(spans[-budget][0], spans[-budget - 1][1]) if budget else end
+        start = end
+        if budget:
+            start = end - size + max(spans[-budget][0], spans[-budget - 1][1])
         step = 1.0
         while start < end and (_is_pair(self._text, start) or self._count(start, end) > budget):
             start, step = start + int(step), step * 1.25
+        if start < end:
+            return start
         last = end - 1 - _is_pair(self._text, end - 1)
-        return start if start < end else last if self._count(last, end) <= budget else end
+        return last if self._count(last, end) <= budget else end
 
     def _overlap_start(self, start: int, end: int, overlap: int) -> int:
         """Return where the next chunk starts: at a word, if the overlap holds the start of one."""
@@ -197,10 +203,12 @@ class Chunker:
 
 
 def _is_pair(text: str, at: int) -> bool:
+    """Say whether a cut would part two surrogates, which are encoded as one character."""
     return 0 < at < len(text) and "\ud800" <= text[at - 1] < "\udc00" <= text[at] <= "\udfff"
 
 
 def _continues(text: str, at: int) -> bool:
+    """Say whether a character belongs to the one before: a mark, a joiner or a skin tone."""
     return (
         unicodedata.category(text[at])[0] == "M"
         or "\u200d" in text[at - 1 : at + 1]
