@@ -40,7 +40,7 @@ def identify(config: Config, folder: Folder) -> Identity:
     ):
         key = meant
     if name in names.TEKKEN and folder.names("tekken.json") and not folder.names("tokenizer.json"):
-        key = "mistralcommon"
+        key = names.TEKKEN_FAMILY
     return Identity(name, key, code)
 
 

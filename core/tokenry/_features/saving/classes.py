@@ -13,47 +13,12 @@ from tokenry._formats.switches import read_switch
 from tokenry._runtime import template as templates
 from tokenry._runtime.codec import Codec
 from tokenry._settings.config import Config, folds_text
+from tokenry._settings.families import rebuilding
 from tokenry._settings.families.names import GENERIC_CLASSES
 from tokenry._settings.family import Family
 from tokenry._settings.options import ROLES
 from tokenry._settings.switches import LOWERCASE, SWITCH_OPTIONS, SWITCHES
 
-_WORDS = "WhitespaceSplit Metaspace:always"
-# The steps that each class builds. `_outline` says how they are spelt, and what is left out.
-_FAMILIES_BY_STEPS = {
-    "": "esmc",
-    "BertNormalizer BertPreTokenizer": """bert distilbert dpr dprreader funnel herbert layoutlmv2
-        mpnet openaigpt splinter""",
-    "ByteLevel": "blenderbot codegen deberta gpt2 layoutlmv3 luke markuplm roberta whisper",
-    "NFC ByteLevel": "gptneox",
-    "NFC Digits ByteLevel": "cohere",
-    "NFC Split ByteLevel:whole": "qwen2 qwen35",
-    "NFC Replace Lowercase Split ByteLevel": "clip",
-    "NFKC Split Digits Split ByteLevel": "nougat",
-    "NFKC Split Digits Split Split ByteLevel": "nougat",
-    _WORDS: "camembert lasr t5 tipsv2 videoprism xlmroberta",
-    f"Replace Replace {_WORDS}": "albert xlnet",
-    f"Strip Replace {_WORDS}": "mbart udop",
-    "Metaspace:always": "nllb reformer",
-    "Replace Metaspace:always": "nllb pegasus reformer xglm",
-    "Replace Replace Metaspace:always": "bigbird mluke pegasus",
-    "Replace Replace Replace Metaspace:always": "rembert",
-    "Replace NFC Strip Metaspace:always": "barthez debertav2",
-    "Strip Replace Metaspace:always": "barthez debertav2 layoutxlm mbart50",
-    "Replace Strip Replace Replace Replace Metaspace:first": "seamlessm4t",
-    "Replace NFKC Strip Replace Replace Replace Metaspace:first": "seamlessm4t",
-    "Metaspace:first": "codellama llama",
-    "Replace": "ergo",
-    "Replace Split": "gemma siglip2",
-}
-_DROPS_CHARACTER_MAP = ("bigbird", "codellama", "ergo", "gemma", "llama", "mluke", "siglip2")
-_RUNS_THE_FILE = ("fnet", "parakeet")
-# These read no tokenizer.json, and know of added tokens only through the config.
-_READS_THE_LIST = ("prophetnet", "rocbert", "tapas")
-# transformers gives these other ids than the model's when it has only the SentencePiece model.
-_MISCONVERTED = ("barthez", "fnet", "mluke", "pegasus", "rembert")
-# With only that model, these treat the space beside an added token in another way than we do.
-_SPACES_DIFFER = "bigbird debertav2 layoutxlm mbart50 nllb reformer seamlessm4t siglip"
 # Classes hard-code the tokens of these roles, or put them in other places than we do.
 _BUILT_IN_ROLES = ("bos_token", "eos_token", "unk_token", "cls_token", "sep_token")
 
@@ -67,15 +32,16 @@ def keeps_class(codec: Codec, config: Config, changed: Collection[str]) -> bool:
         return False
     if source.pipeline is None:
         return _reads_as_before(config, source.file.format, changed)
-    if key in _RUNS_THE_FILE:
+    if key in rebuilding.RUNS_THE_FILE:
         return True
-    if key in _READS_THE_LIST:
+    if key in rebuilding.READS_THE_LIST:
         return config.has("added_tokens_decoder")
-    if key == "llama" and config.stated("legacy"):
+    if key in rebuilding.OTHER_STEPS_IF and config.stated(rebuilding.OTHER_STEPS_IF[key]):
         return False
-    if key in ("dpr", "dprreader") and not read_switch(source.pipeline, LOWERCASE):
-        return False  # the class always lower-cases
-    return key in _FAMILIES_BY_STEPS.get(_outline(source.pipeline, family, key), "").split()
+    if key in rebuilding.ALWAYS_LOWERCASE and not read_switch(source.pipeline, LOWERCASE):
+        return False
+    outline = _outline(source.pipeline, family, key)
+    return key in rebuilding.FAMILIES_BY_STEPS.get(outline, "").split()
 
 
 def _reads_as_before(config: Config, format: str | None, changed: Collection[str]) -> bool:
@@ -83,10 +49,10 @@ def _reads_as_before(config: Config, format: str | None, changed: Collection[str
     family, key = config.family, config.family_key
     if config.saved and config.has("fast_tokenizer_files"):  # an earlier save barred it
         return False
-    if key in _SPACES_DIFFER.split() and not {"added_tokens", *ROLES}.isdisjoint(changed):
+    if key in rebuilding.SPACES_DIFFER.split() and not {"added_tokens", *ROLES}.isdisjoint(changed):
         return False
     has_options = not {*SWITCH_OPTIONS, *family.rules_if}.isdisjoint(changed)
-    return family.format == format and not has_options and key not in _MISCONVERTED
+    return family.format == format and not has_options and key not in rebuilding.MISCONVERTED
 
 
 def _has_its_template(codec: Codec, family: Family) -> bool:
@@ -110,7 +76,7 @@ def _has_its_template(codec: Codec, family: Family) -> bool:
 def _outline(pipeline: Pipeline, family: Family, key: str | None) -> str:
     """Name a pipeline's steps, less those that the class takes from the file or the config."""
     taken = {step for it in SWITCHES if folds_text(family, it) for step in it.steps}
-    if family.format == "sentencepiece" and key not in _DROPS_CHARACTER_MAP:
+    if family.format == "sentencepiece" and key not in rebuilding.DROPS_CHARACTER_MAP:
         taken.add("Precompiled")
 
     def described(step: Component) -> str:

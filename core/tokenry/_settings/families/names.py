@@ -65,6 +65,7 @@ TEKKEN = (
     *("MistralCommonBackend", "ministral", "ministral3", "mistral", "mistral3", "mistral_large4"),
     *("mixtral", "pixtral", "voxtral", "voxtral_realtime"),
 )
+TEKKEN_FAMILY = "mistralcommon"
 
 # Published folders of these model types name a class that lacks a step of theirs.
 MISNAMED = {"gemma": "siglip2"}
