@@ -18,7 +18,7 @@ from tokenry_gguf import _pipelines
 from tokenry_gguf._metadata import Metadata
 from tokenry_gguf._splitting import SPLITTINGS, Splitting
 from tokenry_gguf._steps import Step, sequence
-from tokenry_gguf._vocabulary import Vocabulary
+from tokenry_gguf._vocabulary import GgufVocabulary
 
 _MODELS = ("gpt2", "llama", "bert", "t5", "gemma4")
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
@@ -30,7 +30,7 @@ def read(file: SourceFile, pre: str | None) -> Contents:
     metadata = Metadata(file)
     model = _model_name(metadata)
     splitting = _splitting(metadata, model, pre)
-    vocabulary = Vocabulary(metadata, model)
+    vocabulary = GgufVocabulary(metadata, model)
     added = vocabulary.added_tokens()
     settings = _settings(metadata, vocabulary, model)
 
@@ -106,7 +106,7 @@ def _splitting(metadata: Metadata, model: str, pre: str | None) -> Splitting | N
     )
 
 
-def _settings(metadata: Metadata, vocabulary: Vocabulary, model: str) -> dict[str, Any]:
+def _settings(metadata: Metadata, vocabulary: GgufVocabulary, model: str) -> dict[str, Any]:
     # A null keeps the family of a `config.json` beside the file from filling a role.
     settings: dict[str, Any] = dict.fromkeys(f"{role}_token" for role in _ROLES)
     settings |= vocabulary.roles()
@@ -124,7 +124,7 @@ def _settings(metadata: Metadata, vocabulary: Vocabulary, model: str) -> dict[st
     return settings
 
 
-def _set_apart(added: dict[AddedToken, int], vocabulary: Vocabulary) -> dict[str, Any]:
+def _set_apart(added: dict[AddedToken, int], vocabulary: GgufVocabulary) -> dict[str, Any]:
     """Move tokens such as "Zürich" out of the model, and return the settings that declare them.
 
     An added token is plain text, but in a byte-level model its "ü" would name one byte.
@@ -139,7 +139,7 @@ def _set_apart(added: dict[AddedToken, int], vocabulary: Vocabulary) -> dict[str
 
 
 def _template(
-    metadata: Metadata, vocabulary: Vocabulary, model: str, splitting: Splitting | None
+    metadata: Metadata, vocabulary: GgufVocabulary, model: str, splitting: Splitting | None
 ) -> Step:
     """Return the `post_processor` that adds what llama.cpp adds around a text."""
     if model == "bert":

@@ -21,7 +21,7 @@ from tokenry_gguf._steps import (
     replace_text,
     split,
 )
-from tokenry_gguf._vocabulary import BYTE, CONTROL, UNKNOWN, USER_DEFINED, Vocabulary
+from tokenry_gguf._vocabulary import BYTE, CONTROL, UNKNOWN, USER_DEFINED, GgufVocabulary
 
 _TEXT_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 _DROP_FIRST_SPACE = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
@@ -40,7 +40,7 @@ class Parts(NamedTuple):
     model: list[bytes]
 
 
-def listed_merges(metadata: Metadata, vocabulary: Vocabulary, splitting: Splitting) -> Parts:
+def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting) -> Parts:
     """The model `gpt2`: BPE by a list of merges."""
     # Of a merge that is listed twice, llama.cpp takes the first and `tokenizers` the last.
     merges = dict.fromkeys(metadata.take_strings(".merges"))
@@ -58,7 +58,7 @@ def listed_merges(metadata: Metadata, vocabulary: Vocabulary, splitting: Splitti
 
 
 def _over_characters(
-    metadata: Metadata, vocabulary: Vocabulary, splitting: Splitting, merges: Iterable[str]
+    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, merges: Iterable[str]
 ) -> Parts:
     """The same, for the few models that merge characters and not bytes."""
     scheme = _prepend_scheme(metadata)
@@ -83,7 +83,7 @@ def _members(characters: Iterable[str]) -> str:
     return "".join(rf"\x{{{ord(it):x}}}" if it.isascii() else it for it in characters)
 
 
-def scored_merges(metadata: Metadata, vocabulary: Vocabulary) -> Parts:
+def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     """The model `llama`: SentencePiece's BPE, in which the token with the best score forms."""
     prefixed = metadata.get(".add_space_prefix", True)
     if prefixed and _prepend_scheme(metadata) == "first":
@@ -118,12 +118,12 @@ def _piece_decoders(prefixed: bool) -> list[Step]:
     return [*steps, _DROP_FIRST_SPACE] if prefixed else steps
 
 
-def _bpe(options: dict[str, Any], vocabulary: Vocabulary, merges: Iterable[Any]) -> list[bytes]:
+def _bpe(options: dict[str, Any], vocabulary: GgufVocabulary, merges: Iterable[Any]) -> list[bytes]:
     opening = _dump({"type": "BPE", **options, "vocab": vocabulary.ids})[:-1]
     return [opening, b',"merges":[', *_items(merges), b"]}"]
 
 
-def word_pieces(metadata: Metadata, vocabulary: Vocabulary) -> Parts:
+def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     """The model `bert`, whose tokens must have been given BERT's own names."""
     lowercase = metadata.get(".normalizer.lowercase", True)
     # BERT's normalizer drops these as controls, where llama.cpp takes them for spaces.
@@ -161,7 +161,7 @@ def word_pieces(metadata: Metadata, vocabulary: Vocabulary) -> Parts:
     return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], [_dump(model)])
 
 
-def unigram(metadata: Metadata, vocabulary: Vocabulary) -> Parts:
+def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     """The model `t5`: SentencePiece's Unigram, with its character map."""
     normalizers: list[Step] = [{"type": "NFC"}] if metadata.get(".normalizer.nfc", False) else []
     if charsmap := metadata.get(".precompiled_charsmap", b""):
@@ -185,7 +185,9 @@ def unigram(metadata: Metadata, vocabulary: Vocabulary) -> Parts:
     return Parts(normalizers + spacing, splitters, decoders, model)
 
 
-def _spacing(vocabulary: Vocabulary, trims: bool, prefixed: bool) -> tuple[list[Step], list[Step]]:
+def _spacing(
+    vocabulary: GgufVocabulary, trims: bool, prefixed: bool
+) -> tuple[list[Step], list[Step]]:
     """Return the normalizers and splitters that turn spaces into "▁" for Unigram."""
     # Cutting before each word changes nothing, unless a token reaches across the cut.
     by_words = "▁" in vocabulary.ids and not any("▁" in name[1:] for name in vocabulary.names)

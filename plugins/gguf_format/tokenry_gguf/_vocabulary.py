@@ -52,7 +52,7 @@ _JINA_PRES = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert")
 _JINA_ARCHITECTURES = ("nomic-bert-moe", "jina-bert-v3")
 
 
-class Vocabulary:
+class GgufVocabulary:
     """Lists in order of id, and `ids` by name. `role_ids` has keys such as `"bos"`."""
 
     def __init__(self, metadata: Metadata, model: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from tokenry.plugin import Source, Spans
-from tokenry_small._vocabulary import Vocabulary, spans
+from tokenry_small._vocabulary import TokenTable, spans
 
 _SURROGATES = range(0xD800, 0xE000)
 _ESMC = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-|", "<mask>"]
@@ -44,7 +44,7 @@ class CodePoints:
         return "".join(map(chr, ids)).encode()
 
 
-class Characters(Vocabulary):
+class Characters(TokenTable):
     """A character is looked up in a vocabulary. Each token decodes with a space after it."""
 
     def encode(self, text: str) -> list[int]:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tokenry.plugin import Source, Spans
-from tokenry_small._vocabulary import Found, Vocabulary, spans
+from tokenry_small._vocabulary import Found, TokenTable, spans
 
 
-class Residues(Vocabulary):
+class Residues(TokenTable):
     """Finds the tokens of a `vocab.txt`, leftmost and longest. A run of anything else is unknown.
 
     Each token decodes with a space after it.

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tokenry.plugin import AddedToken, OptionError, Source, Spans
-from tokenry_small._vocabulary import Found, Vocabulary, spans
+from tokenry_small._vocabulary import Found, TokenTable, spans
 
 
-class CtcLetters(Vocabulary):
+class CtcLetters(TokenTable):
     """One token for each letter, and a delimiter for the space. The core collapses repeats."""
 
     def __init__(self, source: Source) -> None:
@@ -71,7 +71,7 @@ def _language_vocab(source: Source) -> Any:
     return content
 
 
-class Vits(Vocabulary):
+class Vits(TokenTable):
     """One token for each known character, with the blank, id 0, around each."""
 
     def __init__(self, source: Source) -> None:

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokenry.plugin import Source, SourceFile, Spans, TokenryWarning
-from tokenry_small._vocabulary import Found, Vocabulary, spans
+from tokenry_small._vocabulary import Found, TokenTable, spans
 
 Ranks = dict[tuple[str, ...], int]
 _WORD_END = "</w>"
@@ -23,7 +23,7 @@ _LONGEST_CACHED = 64
 _SPACE = "\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 
 
-class Subwords(Vocabulary):
+class Subwords(TokenTable):
     """A word is whatever whitespace parts, with the newline after it if there is one."""
 
     _WORDS = re.compile(r"\S+\n?")

@@ -12,7 +12,7 @@ from tokenry.plugin import SourceFile, Spans
 Found = tuple[int, int, int]
 
 
-class Vocabulary:
+class TokenTable:
     """Names and ids, with a token for whatever has no id."""
 
     def __init__(self, vocab: Any, unknown_token: str, file: SourceFile) -> None:

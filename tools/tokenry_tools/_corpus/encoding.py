@@ -19,7 +19,7 @@ Data = bytes | memoryview
 
 
 @dataclass(frozen=True)
-class Options:
+class JobOptions:
     """Everything but the tokenizer and the inputs that shapes the output."""
 
     field: str
@@ -50,7 +50,7 @@ class Encoded:
 
 
 def encode_block(
-    tokenizer: Tokenizer, block: Block, options: Options, dtype: str, sieve: Sieve, threads: int
+    tokenizer: Tokenizer, block: Block, options: JobOptions, dtype: str, sieve: Sieve, threads: int
 ) -> Encoded:
     stored_as = DTYPES[dtype]
     if options.chat:

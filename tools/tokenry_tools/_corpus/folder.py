@@ -41,7 +41,7 @@ from tokenry_tools._corpus.shards import START_AGAIN
 from tokenry_tools._inputs.find import STANDARD_INPUT_NAME
 
 
-class Folder:
+class OutputFolder:
     """A locked output folder."""
 
     def __init__(self, path: Path) -> None:
@@ -149,13 +149,13 @@ def _brief(input: dict[str, Any]) -> str:
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[Folder]:
+def claim(path: Path) -> Iterator[OutputFolder]:
     """Lock an output folder, which is made if need be."""
     if path.exists() and not path.is_dir():
         raise CorpusError(f"{path} is a file: choose an empty or new folder")
     path.mkdir(parents=True, exist_ok=True)
     require_ours(path)
-    folder = Folder(path)
+    folder = OutputFolder(path)
     folder.work.mkdir(exist_ok=True)
     lock = _locked(folder)
     try:
@@ -170,7 +170,7 @@ def claim(path: Path) -> Iterator[Folder]:
                 folder.work.rmdir()
 
 
-def _locked(folder: Folder) -> FileLock:
+def _locked(folder: OutputFolder) -> FileLock:
     lock = FileLock(folder.work / LOCK)
     try:
         lock.acquire(blocking=False)

@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from tokenry import Tokenizer, get_tokenizer
 from tokenry.errors import OptionError, StorageError, TokenryError
-from tokenry_tools._corpus.encoding import Options, encode_block
-from tokenry_tools._corpus.folder import Folder, claim
+from tokenry_tools._corpus.encoding import JobOptions, encode_block
+from tokenry_tools._corpus.folder import OutputFolder, claim
 from tokenry_tools._corpus.manifest import (
     FORMAT,
     VERSION,
@@ -68,7 +68,7 @@ def encode_corpus(
     _check_numbers(shard_size, workers, scheduler)
     if field is _TEXT:
         field = "messages" if chat else "text"
-    options = Options(
+    options = JobOptions(
         field=field,
         add_special_tokens=bool(add_special_tokens),
         append_eos=bool(append_eos),
@@ -106,7 +106,7 @@ def _check_numbers(shard_size: int, workers: int | None, scheduler: str | None) 
         raise OptionError("a cluster has its own workers: give workers or a scheduler, not both")
 
 
-def _check_tokenizer(tokenizer: Tokenizer, options: Options) -> None:
+def _check_tokenizer(tokenizer: Tokenizer, options: JobOptions) -> None:
     if options.append_eos and tokenizer.eos_id is None:
         raise OptionError(
             f"{tokenizer.name} has no end-of-text token to append: load it with one, as in "
@@ -123,7 +123,7 @@ def _is_same_folder(path: Path, other: Path) -> bool:
     return os.path.isdir(path) and os.path.isdir(other) and path.samefile(other)
 
 
-def _check_inputs(files: list[Input], options: Options, scheduler: str | None) -> None:
+def _check_inputs(files: list[Input], options: JobOptions, scheduler: str | None) -> None:
     for file in files:
         if file.is_pipe and file.path is not None:
             raise OptionError(
@@ -155,7 +155,7 @@ def _reporting_disk_errors(out: Path) -> Iterator[None]:
 @dataclass(frozen=True)
 class _Job:
     tokenizer: Tokenizer
-    options: Options
+    options: JobOptions
     files: list[Input]
     tasks: list[Task]
 
@@ -188,7 +188,12 @@ class _Job:
             encode_block(self.tokenizer, block, self.options, self.dtype, sieve, threads=1)
 
     def run(
-        self, folder: Folder, finished: dict[str, Shard], client: Any, workers: int, progress: bool
+        self,
+        folder: OutputFolder,
+        finished: dict[str, Shard],
+        client: Any,
+        workers: int,
+        progress: bool,
     ) -> list[Outcome]:
         work = Work(self.options, self.dtype, folder.path, folder.staging)
         total = sum(task.size for task in self.tasks)

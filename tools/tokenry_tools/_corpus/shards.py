@@ -12,7 +12,7 @@ import xxhash
 
 from tokenry import Tokenizer
 from tokenry_tools._corpus.disk import staged
-from tokenry_tools._corpus.encoding import Encoded, Options, encode_block, little_endian
+from tokenry_tools._corpus.encoding import Encoded, JobOptions, encode_block, little_endian
 from tokenry_tools._corpus.manifest import (
     BOUNDS_DTYPE,
     DTYPES,
@@ -34,7 +34,7 @@ START_AGAIN = "Choose another folder, or start again with --overwrite (overwrite
 class Work:
     """What all the tasks of one run have in common."""
 
-    options: Options
+    options: JobOptions
     dtype: str
     out: Path
     staging: Path

@@ -30,7 +30,7 @@ _operations = _current.get
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
-class Template:
+class CompiledTemplate:
     """A compiled chat template. Get one from `compiled`."""
 
     def __init__(self, source: str) -> None:
@@ -59,10 +59,10 @@ class Template:
 
 
 @lru_cache(maxsize=16)
-def compiled(source: str) -> Template:
+def compiled(source: str) -> CompiledTemplate:
     """Compile a template."""
     try:
-        return Template(source)
+        return CompiledTemplate(source)
     except Exception as error:
         _fail(error)
 
