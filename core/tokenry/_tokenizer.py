@@ -148,20 +148,20 @@ class Tokenizer:
         codec = self._codec
         try:
             kept = codec.without_special(listed) if skip_special_tokens else listed
-            return codec.engine.decode(kept)
+            return codec.decoder.decode(kept)
         except (LookupError, OverflowError, TypeError):
             pass
         except BaseException as error:
             codec.model.fail(error)
         listed = codec.checked(listed, skip_special_tokens, skip_unknown)
-        return codec.decode_checked(codec.engine.decode, listed)
+        return codec.decode_checked(codec.decoder.decode, listed)
 
     def decode_bytes(
         self, ids: Ids, *, skip_special_tokens: bool = False, skip_unknown: bool = False
     ) -> bytes:
         """Return the bytes of which `decode` makes text. They need not be valid UTF-8."""
         listed = self._codec.checked(one_or_many(ids), skip_special_tokens, skip_unknown)
-        return self._codec.decode_checked(self._codec.engine.decode_bytes, listed)
+        return self._codec.decode_checked(self._codec.decoder.decode_bytes, listed)
 
     def decode_batch(
         self,

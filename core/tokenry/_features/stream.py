@@ -111,4 +111,4 @@ class DecodeStream:
         self._context_bytes = self._decode(self._context)
 
     def _decode(self, ids: list[int]) -> bytes:
-        return self._codec.decode_checked(self._codec.engine.decode_bytes, ids)
+        return self._codec.decode_checked(self._codec.decoder.decode_bytes, ids)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tokenry._contract.protocols import Engine
-from tokenry._runtime.decoding import DecodingEngine, timestamp_ids, without_prompt
+from tokenry._runtime.decoding import FamilyDecoder, timestamp_ids, without_prompt
 from tokenry._runtime.settings import Settings
 from tokenry._runtime.template import from_words
 from tokenry._settings.family import Decoding, find_family
@@ -15,25 +15,27 @@ if TYPE_CHECKING:
     from tokenry._runtime.codec import Codec
 
 
-def wrapped(codec: Codec) -> Engine:
-    """Return the codec's engine with all that its settings add."""
-    engine, rules = codec.plain_engine, codec.settings.decoding
-    if gap := codec.settings.choices.get("fill_token"):
-        engine = _infilling(codec, engine, gap)
-    if rules is None or rules.hides_timestamps:  # Whisper differs only in what it skips
-        return engine
-    # What a translation model writes is in the target's vocabulary.
-    decoder = codec.target.plain_engine if codec.model.target else engine
-    return DecodingEngine(engine, decoder, rules, _breaks(codec, rules), codec.role_id("pad_token"))
-
-
-def _infilling(codec: Codec, engine: Engine, gap: str) -> Engine:
+def family_engine(codec: Codec) -> Engine:
+    """Return the codec's engine, with infilling if the family has that."""
+    gap = codec.settings.choices.get("fill_token")
+    if not gap:
+        return codec.plain_engine
     from tokenry._runtime.infilling import InfillingEngine, Markers
 
     ids = [codec.role_id(f"{role}_token") for role in Markers._fields]
     if None in ids:  # some of Code Llama's models were not trained for it
-        return engine
-    return InfillingEngine(engine, gap, codec.added_ids.get(gap), Markers._make(ids))
+        return codec.plain_engine
+    return InfillingEngine(codec.plain_engine, gap, codec.added_ids.get(gap), Markers._make(ids))
+
+
+def family_decoder(codec: Codec) -> Engine | FamilyDecoder:
+    """Return what decodes as the family's class does."""
+    rules = codec.settings.decoding
+    if rules is None or rules.hides_timestamps:  # Whisper differs only in what it skips
+        return codec.plain_engine
+    # What a translation model writes is in the target's vocabulary.
+    engine = codec.target.plain_engine if codec.model.target else codec.plain_engine
+    return FamilyDecoder(engine, rules, _breaks(codec, rules), codec.role_id("pad_token"))
 
 
 def _breaks(codec: Codec, rules: Decoding) -> dict[int, str]:

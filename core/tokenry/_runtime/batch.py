@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, overload
 
@@ -59,3 +60,14 @@ class TokenBatch(Sequence[list[int]]):
 
     def __repr__(self) -> str:
         return f"<TokenBatch of {len(self)} texts, {len(self._ids)} ids>"
+
+
+def flattened(
+    rows: Iterable[list[int]], prefix: Sequence[int], suffix: Sequence[int]
+) -> tuple[Buffer, Buffer]:
+    """Return rows of ids as `Engine.encode_batch` does."""
+    ids, bounds = array("I"), array("q", [0])
+    for row in rows:
+        ids.fromlist([*prefix, *row, *suffix])
+        bounds.append(len(ids))
+    return ids, bounds

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenry._contract.protocols import Engine, Spans
 from tokenry._runtime.batch import TokenBatch
@@ -15,9 +15,26 @@ from tokenry._runtime.model import Model
 from tokenry._runtime.settings import Configured, Settings
 from tokenry.errors import OptionError, UnknownIdError, UnsupportedFeatureError
 
+if TYPE_CHECKING:
+    from tokenry._runtime.decoding import FamilyDecoder
+
 ParseSpecial = bool | Collection[str]
 T = TypeVar("T")
 _MOST_ENGINES = 16
+
+
+class _Calls:
+    """An engine with its optional protocols resolved, as `Model` resolves a backend's."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.encode_wrapped = getattr(engine, "encode_wrapped", self._encode_and_wrap)
+        self.encode_padded: Callable[..., Any] | None = getattr(engine, "encode_padded", None)
+
+    def _encode_and_wrap(
+        self, prefix: Sequence[int], suffix: Sequence[int], text: str
+    ) -> list[int]:
+        return [*prefix, *self.engine.encode(text), *suffix]
 
 
 class Codec:
@@ -26,13 +43,15 @@ class Codec:
     def __init__(self, model: Model, settings: Settings, engine: Engine | None = None) -> None:
         self.model = model
         self.settings = settings
-        self.engine = self.plain_engine = engine or self._build_engine()
+        self.plain_engine = engine or self._build_engine()
+        self.engine = self.plain_engine
+        self.decoder: Engine | FamilyDecoder = self.plain_engine
         if settings.decoding or settings.choices:
-            from tokenry._runtime.additions import wrapped
+            from tokenry._runtime.additions import family_decoder, family_engine
 
-            self.engine = wrapped(self)
+            self.engine, self.decoder = family_engine(self), family_decoder(self)
         self.prefix, self.suffix = settings.template.around()
-        self._engines: dict[Any, Engine] = {True: self.engine}
+        self._calls: dict[ParseSpecial, _Calls] = {}
         self.memo: dict[str, Any] = {}  # what features have worked out, to keep between calls
 
     def _build_engine(self) -> Engine:
@@ -130,25 +149,28 @@ class Codec:
                 )
         return frozenset(parse_special)
 
-    def engine_for(self, parse_special: ParseSpecial) -> Engine:
-        """Return the engine that parses just these special tokens."""
+    def calls_for(self, parse_special: ParseSpecial) -> _Calls:
+        """Return the calls of the engine that parses just these special tokens."""
         parse_special = self._settled(parse_special)
         key = parse_special if isinstance(parse_special, bool) else self.allowed(parse_special)
-        engine = self._engines.get(key)
-        if engine is None:
-            engine = self._restricted(self.allowed(parse_special))
-            if len(self._engines) > _MOST_ENGINES:
-                self._engines = {True: self.engine}
-            self._engines[key] = engine
-        return engine
+        calls = self._calls.get(key)
+        if calls is None:
+            calls = _Calls(self.engine if key is True else self._restricted(self.allowed(key)))
+            if len(self._calls) > _MOST_ENGINES:
+                self._calls = {}
+            self._calls[key] = calls
+        return calls
+
+    def engine_for(self, parse_special: ParseSpecial) -> Engine:
+        """Return the engine that parses just these special tokens."""
+        return self.calls_for(parse_special).engine
 
     def encoder(self, parse_special: ParseSpecial, wrap: bool) -> Callable[[str], list[int]]:
         """Return the quickest call that encodes one text, within the template if `wrap`."""
-        engine = self.engine_for(parse_special)
-        if not (wrap and (self.prefix or self.suffix)):
-            return engine.encode
-        encode = getattr(engine, "encode_wrapped", None) or partial(_encode_wrapped, engine)
-        return partial(encode, self.prefix, self.suffix)
+        calls = self.calls_for(parse_special)
+        if wrap and (self.prefix or self.suffix):
+            return partial(calls.encode_wrapped, self.prefix, self.suffix)
+        return calls.engine.encode
 
     def _restricted(self, allowed: frozenset[str]) -> Engine:
         model = self.model
@@ -157,6 +179,7 @@ class Codec:
             engine = self.engine.ignoring(ignored)
         except BaseException as error:
             model.fail(error)
+        # A special token that is in the vocabulary too may still come of ordinary text.
         unknown = model.token_to_id(model.roles.get("unk_token", ""))
         reachable = frozenset(
             token_id
@@ -263,12 +286,12 @@ class Codec:
     def token_bytes(self, token_id: int) -> bytes:
         """Return an id's bytes in the middle of a text."""
         return self.decode_checked(
-            lambda ids: self.engine.token_bytes(*ids), self.checked([token_id], False, False)
+            lambda ids: self.decoder.token_bytes(*ids), self.checked([token_id], False, False)
         )
 
     def vocab_bytes(self, size: int) -> list[bytes | None]:
         """Return `token_bytes` of the first `size` ids, and None for one that is unused."""
-        token_bytes = self.engine.token_bytes
+        token_bytes = self.decoder.token_bytes
         table: list[bytes | None] = [None] * size
         for token_id in range(size):
             try:
@@ -288,12 +311,6 @@ def thread_count(threads: int | None = None) -> int:
     if operator.index(threads) < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")
     return threads
-
-
-def _encode_wrapped(
-    engine: Engine, prefix: tuple[int, ...], suffix: tuple[int, ...], text: str
-) -> list[int]:
-    return [*prefix, *engine.encode(text), *suffix]
 
 
 def repaired(text: object) -> str:

@@ -14,23 +14,14 @@ _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 _TIMESTAMPS = 1501  # from 0 to 30 seconds
 
 
-class DecodingEngine:
-    """Implements `Engine`. It encodes with one engine, and tidies what another decodes."""
+class FamilyDecoder:
+    """Has the decoding methods of `Engine`, and tidies what an engine decodes."""
 
     def __init__(
-        self,
-        encoder: Engine,
-        decoder: Engine,
-        rules: Decoding,
-        breaks: Mapping[int, str],
-        blank: int | None,
+        self, engine: Engine, rules: Decoding, breaks: Mapping[int, str], blank: int | None
     ) -> None:
         """`breaks` has the text of each token after which decoding starts afresh."""
-        self.encode, self.count = encoder.encode, encoder.count
-        self.encode_batch, self.encode_spans = encoder.encode_batch, encoder.encode_spans
-        self.encode_padded = getattr(encoder, "encode_padded", None)
-        self.ignoring = encoder.ignoring
-        self._decoder, self._rules = decoder, rules
+        self._engine, self._rules = engine, rules
         self._breaks, self._blank, self._word_end = breaks, blank, rules.word_end.encode()
 
     def decode(self, ids: list[int]) -> str:
@@ -40,7 +31,7 @@ class DecodingEngine:
         rules = self._rules
         array("I", ids)  # raises for a float, which a dictionary would take for the integer
         if rules.alternates and len(ids) > 1:
-            self._decoder.decode_bytes(ids)  # raises for an unknown id in a blank's place
+            self._engine.decode_bytes(ids)  # raises for an unknown id in a blank's place
             ids = ids[1::2]
         if rules.ctc:
             said = [token_id for token_id, _ in groupby(ids)] if rules.collapses else ids
@@ -49,14 +40,14 @@ class DecodingEngine:
         return data.strip() if rules.strips else data
 
     def token_bytes(self, token_id: int) -> bytes:
-        return self._spaced(self._decoder.token_bytes(token_id))
+        return self._spaced(self._engine.token_bytes(token_id))
 
     def _runs(self, ids: list[int]) -> Iterator[bytes]:
         for is_break, run in groupby(ids, self._breaks.__contains__):
             if is_break:
                 yield from (self._breaks[token_id].encode() for token_id in run)
             else:
-                yield self._decoder.decode_bytes(list(run))
+                yield self._engine.decode_bytes(list(run))
 
     def _spaced(self, data: bytes) -> bytes:
         return data.replace(self._word_end, b" ") if self._word_end else data

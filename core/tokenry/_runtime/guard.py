@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from tokenry._contract.protocols import Engine, Spans
+from tokenry._runtime.batch import TokenBatch, flattened
 from tokenry._runtime.model import Model
 from tokenry.errors import OptionError
 
@@ -35,15 +35,8 @@ class GuardedEngine:
     def encode_batch(
         self, texts: list[str], prefix: Sequence[int], suffix: Sequence[int], threads: int
     ) -> tuple[Any, Any]:
-        found, edges = (memoryview(it) for it in self._engine.encode_batch(texts, (), (), threads))
-        found, edges = found.cast("B").cast("I"), edges.cast("B").cast("q")
-        ids, bounds = array("I"), array("q", [0])
-        for row in range(len(texts)):
-            ids.fromlist(
-                [*prefix, *self._cleaned(found[edges[row] : edges[row + 1]].tolist()), *suffix]
-            )
-            bounds.append(len(ids))
-        return ids, bounds
+        rows = TokenBatch(*self._engine.encode_batch(texts, (), (), threads))
+        return flattened(map(self._cleaned, rows), prefix, suffix)
 
     def encode_spans(self, text: str) -> Spans:
         spans = self._engine.encode_spans(text)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tokenry._contract.protocols import Engine, Spans
+from tokenry._runtime.batch import flattened
 from tokenry.errors import OptionError
 
 
@@ -60,11 +60,7 @@ class InfillingEngine:
     ) -> tuple[Any, Any]:
         if not any(self._gap in text for text in texts):
             return self._engine.encode_batch(texts, prefix, suffix, threads)
-        ids, bounds = array("I"), array("q", [0])
-        for text in texts:
-            ids.fromlist([*prefix, *self.encode(text), *suffix])
-            bounds.append(len(ids))
-        return ids, bounds
+        return flattened(map(self.encode, texts), prefix, suffix)
 
     def encode_spans(self, text: str) -> Spans:
         before, *after = self._parts(text)

@@ -1,7 +1,5 @@
 """A tokenizer's settings: all that it is, apart from its backend."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 

@@ -91,11 +91,7 @@ class Comparison:
 
 
 def _encode(codec: Codec, text: str) -> list[int]:
-    try:
-        ids = codec.engine.encode(text)
-    except BaseException as error:
-        ids = codec.retry(codec.engine.encode, text, error)
-    return [*codec.prefix, *ids, *codec.suffix]
+    return [*codec.prefix, *codec.encode(text, parse_special=True), *codec.suffix]
 
 
 def _shown(ids: list[int]) -> str:

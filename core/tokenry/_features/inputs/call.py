@@ -75,7 +75,7 @@ def _filled_by_engine(
     rows = len(sides[0])
     if padding is None and rows == 1:
         padding = _TO_ITSELF
-    encode_padded = getattr(codec.engine_for(parse), "encode_padded", None)
+    encode_padded = codec.calls_for(parse).encode_padded
     if encode_padded is None or padding is None:
         return None
     try:
