@@ -1,7 +1,5 @@
 """A format: a plugin's way to recognise, read and write one kind of file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple

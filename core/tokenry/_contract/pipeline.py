@@ -6,8 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenry._contract.json import check_nesting
-from tokenry._contract.limits import check_vocab
+from tokenry._contract.limits import check_nesting, check_vocab
 from tokenry._contract.source import SourceFile
 
 Component = dict[str, Any]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +12,8 @@ from tokenry.errors import InvalidFileError
 if TYPE_CHECKING:
     from tokenry._contract.pipeline import Pipeline
 
+MAX_NESTING = 32
+TOO_DEEP = f"it nests deeper than the limit of {MAX_NESTING} levels"
 CR_ONLY = "its lines end in CR alone, and must end in LF or CRLF"
 
 
@@ -60,10 +63,27 @@ class SourceFile:
         return SourceFile(self.name, data, self.format, self.location)
 
     def json(self) -> Any:
-        """Return the content as JSON."""
-        from tokenry._contract.json import parse
+        """Return the content as JSON. A key that is repeated with another value is an error."""
+        try:
+            return json.loads(self.text(), object_pairs_hook=self._with_unique_keys)
+        except json.JSONDecodeError as error:
+            is_closed = self.data.rstrip().endswith(b"}") and error.pos < len(error.doc.rstrip())
+            fault = "damaged" if is_closed else "truncated"
+            raise self.invalid(f"it is {fault}, and not valid JSON ({error})") from None
+        except RecursionError:
+            raise self.invalid(TOO_DEEP) from None
+        except InvalidFileError:
+            raise
+        except ValueError:
+            raise self.invalid("it has a number that is too long to read") from None
 
-        return parse(self)
+    def _with_unique_keys(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            for key, value in pairs:
+                if found[key] != value:
+                    raise self.invalid(f"it has the duplicate key {key!r:.80}, with two values")
+        return found
 
     def invalid(self, cause: str) -> InvalidFileError:
         """Return the error to raise when this file is at fault."""

@@ -1,7 +1,5 @@
 """From a chosen file, its config and the caller's options to the source that a loader gets."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,12 +1,10 @@
 """Reading `tokenizer.json` into a pipeline for the backend, and a head for the core."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tokenry._contract.json import check_nesting
+from tokenry._contract.limits import check_nesting
 from tokenry._contract.pipeline import CHILDREN, Component, Pipeline, from_model
 from tokenry._contract.protocols import AddedToken
 from tokenry._contract.source import SourceFile

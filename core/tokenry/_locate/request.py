@@ -1,7 +1,5 @@
 """Where and how the caller asks us to look."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """From a name to the place that holds its files."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

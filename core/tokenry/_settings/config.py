@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenry._contract.json import check_nesting
-from tokenry._contract.limits import check_tokens
+from tokenry._contract.limits import check_nesting, check_tokens
 from tokenry._contract.protocols import AddedToken
 from tokenry._contract.source import SourceFile
 from tokenry._locate.folder import Folder, MemoryFolder

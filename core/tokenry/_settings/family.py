@@ -1,7 +1,5 @@
 """What a row of the family table can say."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -87,7 +85,7 @@ class Family(NamedTuple):
     lstrip: tuple[str, ...] = ()
     rstrip: tuple[str, ...] = ()
     # How languages enter the template.
-    languages: Translation | Speech | None = None
+    languages: "Translation | Speech | None" = None
     decoding: Decoding | None = None
     traits: frozenset[Trait] = frozenset()
     # What the class needs that we cannot do, always or unless a key has the value given.

@@ -1,7 +1,5 @@
 """The caller's keywords: checked, sorted, and refused with a remedy where nobody honours them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The switches that a config or a caller may set: data only."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

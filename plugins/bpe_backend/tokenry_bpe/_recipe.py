@@ -4,8 +4,6 @@ This is plain data, already checked. The package `_python` states what each step
 are named in quotes are those of `unicode.txt`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
