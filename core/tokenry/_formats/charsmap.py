@@ -12,6 +12,7 @@ import struct
 from binascii import b2a_base64
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import Any
 
 # Noncharacters, which Unicode sets aside for such use. A text's own become the stand-in.
@@ -93,13 +94,14 @@ class _Trie:
         units: tuple[int, ...] = struct.unpack_from(f"<{size // 4}I", charsmap, 4)
         self._units, self._results = units, charsmap[4 + size :]
         self.root = _offset(units[0])
+        self.branches = cache(self._branches)  # equal endings of rules share their nodes
         # A node's edge for a byte is the unit at `node ^ byte`, which repeats that byte.
         self._edges: dict[int, list[int]] = defaultdict(list)
         for at, unit in enumerate(units):
             if unit < 2**31 and unit & 0xFF:
                 self._edges[at ^ (unit & 0xFF)].append(at)
 
-    def branches(self, node: int) -> list[Branch]:
+    def _branches(self, node: int) -> list[Branch]:
         """Return the ways on from a node, a whole character at a time."""
         found = []
         paths = [(b"", at) for at in self._edges.get(node, ())]

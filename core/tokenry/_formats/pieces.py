@@ -8,6 +8,7 @@ forms from the same two parts. Listing its other pairs too does no harm, and spa
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 Merge = tuple[str, str]
@@ -25,9 +26,15 @@ def merges_by_score(scores: Mapping[str, float]) -> Iterator[Merge]:
             last_merges = (_last_merge(it, scores) for it in (token, *tied))
             yield from _leftmost_first(filter(None, last_merges))
             continue
-        for cut in range(1, len(token)):
-            if (left := token[:cut]) in known and (right := token[cut:]) in known:
+        for before, after in _cuts(len(token)):
+            if (left := token[before]) in known and (right := token[after]) in known:
                 yield left, right
+
+
+@lru_cache(maxsize=64)
+def _cuts(length: int) -> list[tuple[slice, slice]]:
+    """Return each way to cut a token in two. Making these anew is a quarter of the work."""
+    return [(slice(cut), slice(cut, None)) for cut in range(1, length)]
 
 
 def _last_merge(token: str, scores: Mapping[str, float]) -> Merge | None:

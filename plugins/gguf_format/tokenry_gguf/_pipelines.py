@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from json.encoder import encode_basestring as _quoted
 from typing import Any, NamedTuple
 
 from tokenry.plugin import bytes_to_name, character_map_steps, merges_by_score
@@ -28,6 +29,8 @@ _DROP_FIRST_SPACE = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 # What follows the first character when another one is decomposed: marks, and parts of Hangul.
 _TAILS = r"[\p{M}\x{1161}-\x{1175}\x{11a8}-\x{11c2}]"
 _IN_WORD = r"[^\s\p{P}!-/:-@\[-`{-~▁]"
+_SCALES = [(10.0**places, f"e-{places}") for places in range(15, 23)]
+# Large lists are written so many items at a time, to keep the peak of memory low.
 _BATCH = 2**14
 
 
@@ -119,8 +122,10 @@ def _piece_decoders(prefixed: bool) -> list[Step]:
 
 
 def _bpe(options: dict[str, Any], vocabulary: GgufVocabulary, merges: Iterable[Any]) -> list[bytes]:
-    opening = _dump({"type": "BPE", **options, "vocab": vocabulary.ids})[:-1]
-    return [opening, b',"merges":[', *_items(merges), b"]}"]
+    opening = _dump({"type": "BPE", **options})[:-1]
+    # This is twice as fast as dumping the dictionary.
+    vocab = _joined(f"{_quoted(name)}:{token_id}" for name, token_id in vocabulary.ids.items())
+    return [opening, b',"vocab":{', *vocab, b'},"merges":[', *_items(merges), b"]}"]
 
 
 def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
@@ -176,11 +181,11 @@ def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
 
     tokens = zip(vocabulary.names, vocabulary.types, vocabulary.scores(), strict=True)
     entries = (
-        f"[{json.encoder.encode_basestring(name)},{_exact(0.0 if kind == USER_DEFINED else score)}]"
+        f"[{_quoted(name)},{_exact(0.0 if kind == USER_DEFINED else score)}]"
         for name, kind, score in tokens
     )
     opening = _dump({"type": "Unigram", "unk_id": vocabulary.role_ids.get("unk")})[:-1]
-    model = [opening, b',"vocab":[', ",".join(entries).encode(), b"]}"]
+    model = [opening, b',"vocab":[', *_joined(entries), b"]}"]
     decoders = [RESTORE_SPACES, {"type": "Fuse"}, *[_DROP_FIRST_SPACE] * prefixed]
     return Parts(normalizers + spacing, splitters, decoders, model)
 
@@ -190,7 +195,7 @@ def _spacing(
 ) -> tuple[list[Step], list[Step]]:
     """Return the normalizers and splitters that turn spaces into "▁" for Unigram."""
     # Cutting before each word changes nothing, unless a token reaches across the cut.
-    by_words = "▁" in vocabulary.ids and not any("▁" in name[1:] for name in vocabulary.names)
+    by_words = "▁" in vocabulary.ids and all(name.rfind("▁") < 1 for name in vocabulary.names)
     open_with_space = {"type": "Prepend", "prepend": " "}
     if trims and by_words:
         # The usual case, in steps that need no regex. A word with a "▁" of its own gets a second.
@@ -217,20 +222,28 @@ def _exact(score: float) -> str:
     It rounds the digits to a float and then scales them, which is off by a bit for one in seven
     of the usual spellings. Digits that are a float already, scaled back exactly, are safe.
     """
-    for places in range(15, 23):
-        digits = round(score * 10.0**places)
+    for scale, exponent in _SCALES:
+        digits = round(score * scale)
         if abs(digits) >= 2**64:
             break
-        if digits / 10.0**places == score:
-            return f"{digits}e-{places}"
+        if digits / scale == score:
+            return f"{digits}{exponent}"
     return repr(score)
 
 
 def _items(values: Iterable[Any]) -> Iterator[bytes]:
-    """Yield the inside of a JSON array, a batch at a time to keep the peak of memory low."""
+    """Yield the inside of a JSON array."""
     remaining, comma = iter(values), b""
     while batch := list(islice(remaining, _BATCH)):
         yield comma + _dump(batch)[1:-1]
+        comma = b","
+
+
+def _joined(members: Iterator[str]) -> Iterator[bytes]:
+    """Yield the inside of a JSON array or object, given its members as JSON."""
+    comma = b""
+    while batch := ",".join(islice(members, _BATCH)):
+        yield comma + batch.encode()
         comma = b","
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from itertools import compress
 
 from tokenry.plugin import AddedToken
 from tokenry_gguf._metadata import Metadata
@@ -140,17 +141,17 @@ class GgufVocabulary:
         """Return the tokens that are found in text before the rest is encoded."""
         left_stripping, strips_right = self._stripping()
         added = {}
-        for token_id, kind in enumerate(self.types):
-            if kind in (UNKNOWN, CONTROL, USER_DEFINED):
-                name = self.names[token_id]
-                token = AddedToken(
-                    name,
-                    lstrip=name == left_stripping,
-                    rstrip=strips_right and name not in ("<unk>", "<s>", "<|endoftext|>"),
-                    normalized=False,
-                    special=kind != USER_DEFINED,
-                )
-                added[token] = token_id
+        is_added = map({UNKNOWN, CONTROL, USER_DEFINED}.__contains__, self.types)
+        for token_id in compress(range(len(self.types)), is_added):
+            name = self.names[token_id]
+            token = AddedToken(
+                name,
+                lstrip=name == left_stripping,
+                rstrip=strips_right and name not in ("<unk>", "<s>", "<|endoftext|>"),
+                normalized=False,
+                special=self.types[token_id] != USER_DEFINED,
+            )
+            added[token] = token_id
         return added
 
     def _stripping(self) -> tuple[str | None, bool]:
