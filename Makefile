@@ -13,7 +13,9 @@ PINNED := TOKENRY_PIN_EXTRAS=1
 demo: $(VENV)/.product
 	$(BIN)/python examples/demo.py
 
+# Many tests start a new Python, which compiles the source each time where bytecode is not kept.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q core tools adapters $(wildcard plugins/*/tokenry_*)
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-install: $(VENV)/.dev

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -12,6 +13,12 @@ from tokenry._plugins import registry as _registry
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 PRELUDE = "from tokenry.plugin import *\nfrom tokenry._plugins.bytes_backend import BytesBackend\n"
+
+
+def pytest_collection_finish():
+    """Spare the collector the libraries and vocabularies, which cost a tenth of the run."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -47,10 +47,15 @@ CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE0
 
 def random_texts(count, seed=0, extra=()):
     """Texts that each mix a few kinds of character, in runs that cross 64-byte windows."""
-    rng = random.Random(seed)
+    return list(_random_texts(count, seed, tuple(extra)))
+
+
+@functools.cache
+def _random_texts(count, seed, extra):
+    rng, all_kinds = random.Random(seed), [*KINDS, CHARACTERS, CHARACTERS[:0x3400]]
     texts = []
     for _ in range(count):
-        kinds = rng.sample([*KINDS, CHARACTERS, CHARACTERS[:0x3400]], rng.randint(2, 7))
+        kinds = rng.sample(all_kinds, rng.randint(2, 7))
         kinds += [extra] if extra else []
         lengths = rng.choice([[1], [1, 1, 2, 3], [1, 2, 5, 9], [1, 1, 1, 1, 2, 4, 20, 70]])
         runs = (

@@ -16,7 +16,7 @@ from bpe_backend.helpers import (
     write_json,
 )
 from bpe_backend.random_pipelines import character_map, reference_for
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import PreTokenizedString, Regex, normalizers, pre_tokenizers
 
 from tokenry_bpe._unicode import named
 
@@ -48,6 +48,13 @@ def members(name):
     return "".join(chr(code) for first, last in named(name) for code in range(first, last + 1))
 
 
+def pieces_of(splitter, text):
+    """As `pre_tokenize_str`, which spends nine tenths of its time on offsets in characters."""
+    pieces = PreTokenizedString(text)
+    splitter.pre_tokenize(pieces)
+    return [piece for piece, _, _ in pieces.get_splits(offset_type="byte")]
+
+
 @pytest.mark.parametrize("name", [*REGEXES, "word"])
 def test_a_class_has_the_members_that_it_has_in_the_references(name):
     regex = REGEXES.get(name, r"\w")
@@ -55,7 +62,7 @@ def test_a_class_has_the_members_that_it_has_in_the_references(name):
     assert members(name) == reference.decode(reference.encode_ordinary(EVERYTHING))
     if name != "word":
         keep = pre_tokenizers.Split(Regex(regex + "+"), "removed", invert=True)
-        assert members(name) == "".join(piece for piece, _ in keep.pre_tokenize_str(EVERYTHING))
+        assert members(name) == "".join(pieces_of(keep, EVERYTHING))
 
 
 @pytest.mark.parametrize(
@@ -63,8 +70,8 @@ def test_a_class_has_the_members_that_it_has_in_the_references(name):
     [("digits", pre_tokenizers.Digits(True)), ("punctuation", pre_tokenizers.Punctuation())],
 )
 def test_digits_and_punctuation_are_those_of_tokenizers(name, splitter):
-    pieces = splitter.pre_tokenize_str("a".join(["a", *CHARACTERS, "a"]).replace("a", "aa"))
-    assert members(name) == "".join(piece for piece, _ in pieces if len(piece) == 1)
+    pieces = pieces_of(splitter, "a".join(["a", *CHARACTERS, "a"]).replace("a", "aa"))
+    assert members(name) == "".join(piece for piece in pieces if len(piece) == 1)
 
 
 def test_nfc_treats_every_code_point_as_tokenizers_does(engine, tmp_path):
