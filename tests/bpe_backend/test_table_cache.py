@@ -11,9 +11,10 @@ from tiny import PATTERN
 TEXTS = helpers.random_texts(40)
 
 
-@pytest.fixture
-def tables(tmp_path, monkeypatch):
+@pytest.fixture(params=[0, 2**30], ids=["by hash", "by copy"])
+def tables(request, tmp_path, monkeypatch):
     """An empty cache's folder of tables. Files of any size are cached."""
+    monkeypatch.setattr("tokenry_bpe._table_cache.MAX_COPIED_BYTES", request.param)
     helpers.require_kernel()
     monkeypatch.setattr("tokenry_bpe._table_cache.MIN_SOURCE_BYTES", 0)
     monkeypatch.setenv("TOKENRY_CACHE", str(tmp_path / "cache"))
@@ -37,6 +38,14 @@ def test_an_edited_file_gets_tables_of_its_own(tables, tmp_path):
     check(tmp_path)
     check(tmp_path, size=400)
     assert len(list(tables.iterdir())) == 2
+
+
+def test_files_of_one_checksum_and_length_are_told_apart(tables, tmp_path, monkeypatch):
+    monkeypatch.setattr("tokenry_bpe._table_cache.crc32", lambda _: 0)
+    for token, ids in [(b"ab", [256, 99]), (b"bc", [97, 256])]:
+        ranks = {bytes([byte]): byte for byte in range(256)} | {token: 256}
+        ours = helpers.load(helpers.write_ranks(tmp_path, ranks), "native", pattern=PATTERN)
+        assert ours.encode("abc") == ids
 
 
 def test_damaged_tables_are_replaced(tables, tmp_path):

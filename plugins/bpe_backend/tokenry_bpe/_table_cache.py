@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from binascii import crc32
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,16 +13,16 @@ from tokenry_bpe._readers import Reader
 MAX_TOTAL_BYTES = 256 * 2**20
 # A smaller file compiles in a few milliseconds.
 MIN_SOURCE_BYTES = 2**18
+# Up to this size, comparing a file with a copy takes less time than importing `hashlib`.
+MAX_COPIED_BYTES = 2**21
 
 
 def read(reader: Reader) -> NativeVocab | None:
     """Return the tables that this kernel once compiled from the same content, if they are whole."""
     if len(reader.file.data) >= MIN_SOURCE_BYTES:
         with suppress(OSError):
-            path = _path(reader)
+            path, owner = _place(reader)
             if path.is_file():
-                # The name is inside too, so that a file that was renamed or copied over is stale.
-                owner = path.name.encode()
                 size = path.stat().st_size - len(owner)
                 if 0 < size <= MAX_TOTAL_BYTES:
                     return NativeVocab.restore(path, size, owner)
@@ -32,15 +33,24 @@ def write(reader: Reader, vocab: NativeVocab) -> None:
     """Save tables if the cache is writable, and delete the oldest files beyond the cap."""
     if len(reader.file.data) >= MIN_SOURCE_BYTES:
         with suppress(OSError):
-            path = _path(reader)
+            path, owner = _place(reader)
             with atomic_file(path) as file:
-                file.writelines([vocab.saved(), path.name.encode()])
+                file.writelines([vocab.saved(), owner])
             _trim(path.parent)
 
 
-def _path(reader: Reader) -> Path:
-    layout, start = reader.layout
-    return cache_dir() / "bpe" / f"{reader.file.sha256}-{layout}{start}-{TABLES_VERSION:x}.tables"
+def _place(reader: Reader) -> tuple[Path, bytes]:
+    """Return the path of a file's tables, and what they end in to show whose they are.
+
+    That has their name, so that tables which were renamed or copied over are stale.
+    """
+    file, (layout, start) = reader.file, reader.layout
+    if len(file.data) <= MAX_COPIED_BYTES:
+        key, copy = f"{crc32(file.data):08x}", file.data
+    else:
+        key, copy = file.sha256, b""
+    name = f"{key}-{layout}{start}-{TABLES_VERSION:x}.tables"
+    return cache_dir() / "bpe" / name, name.encode() + copy
 
 
 def _trim(folder: Path) -> None:
