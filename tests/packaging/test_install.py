@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 import sentencepiece
 import tokenizers
+from gguf_format.helpers import tiny_bpe, write_gguf
 
 import tiny
 from support import ROOT, new_venv, run
@@ -118,6 +119,8 @@ def test_an_extra_works_alone_and_its_errors_install_the_next(extra, fresh, file
         fresh.follow_the_error("gguf", fresh.run, "-c", JOB, "model.gguf")
         with pytest.raises(AssertionError, match="InvalidFileError"):
             fresh.run("-c", JOB, "model.gguf")
+        write_gguf(fresh.folder / "model.gguf", tiny_bpe())
+        assert fresh.run("-c", JOB.replace("the cat", "hello"), "model.gguf") == "bpe [259]\n"
     if extra == "hf":
         job = ("-c", JOB, files / SOURCES["sentencepiece"])
         fresh.follow_the_error("sentencepiece", fresh.run, *job)
@@ -142,19 +145,23 @@ def test_the_light_command_is_small_and_the_other_extras_add_to_it(fresh, server
     fresh.follow_the_error("tools", fresh.command, "count", "bytes", "a.parquet")
     assert fresh.command("count", "bytes", "a.parquet") == "4  a.parquet\n"
 
-    fresh.install("small,chat,hub,dask,transformers")
-    assert fresh.run("-c", adapted.format("transformers")).endswith("[104, 105]\n")
+    fresh.install("small,chat,hub")
     tiny.write_json(
         fresh.folder / "byt5/tokenizer_config.json", {"tokenizer_class": "ByT5Tokenizer"}
     )
     server.publish("org/byt5", fresh.folder / "byt5")
     code = f"""if True:
         import os; os.environ.update(HF_ENDPOINT={server.url!r}, HF_HUB_CACHE="hub")
-        import distributed, tokenry
+        import tokenry
         messages = [{{"role": "user", "content": "a"}}]
         print(tokenry.get_tokenizer("org/byt5").encode_chat(messages, chat_template="{{{{ messages[0].content }}}}"))
     """
     assert fresh.run("-c", code).endswith(f"[{ord('a') + 3}]\n")
+
+    # These come last, since they bring libraries that the others might have forgotten to ask for.
+    fresh.install("dask,transformers")
+    assert fresh.run("-c", adapted.format("transformers")).endswith("[104, 105]\n")
+    fresh.run("-c", "import distributed")
 
 
 @GIT
