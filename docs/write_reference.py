@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-MODULES = ("tokenry", "tokenry.plugin", "tokenry_adapters", "tokenry_tools")
+MODULES = ("tokenry", "tokenry.plugin", "tokenry.testing", "tokenry_adapters", "tokenry_tools")
 OPENING = """# API reference
 
 Every public name, with its docstring. `docs/write_reference.py` makes this page.
@@ -32,7 +32,7 @@ def text_of(value: Any) -> str:
 def members(cls: type) -> Iterator[str]:
     fields = getattr(cls, "_fields", ())
     for name, member in sorted(vars(cls).items()):
-        if (name.startswith("_") and name != "__call__") or name in fields:
+        if (name.startswith(("_", "test_")) and name != "__call__") or name in fields:
             continue
         text = text_of(member).replace("\n\n", " ")
         if inspect.isfunction(member):

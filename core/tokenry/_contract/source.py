@@ -99,10 +99,11 @@ def invalid_file(location: str, cause: str) -> InvalidFileError:
 class Source(NamedTuple):
     """What a loader is asked to load.
 
-    `file` holds the vocabulary, and `files` has it by name with the other files that match the
-    loader's patterns. `options` has those that the loader declares. `pipeline` is set for
-    `tokenizer.json` and the `vocab` files, with all settings already applied to it. `rules`
-    names what a model's family does to a SentencePiece file, as `docs/plugins.md` lists.
+    `file` holds the vocabulary. `files` has it by name, with the companions of a format that we
+    ship, such as `merges.txt`, or else with the files that the loader's patterns name without a
+    `*`. `options` has those that the loader declares. `pipeline` is set for `tokenizer.json` and
+    the `vocab` files, with all settings already applied to it. `rules` names what a model's
+    family does to a SentencePiece file, as `docs/plugins.md` lists.
     """
 
     file: SourceFile

@@ -48,11 +48,12 @@ def explain(
         "padding_side": settings.padding_side,
         "truncation_side": settings.truncation_side,
         "split_special_tokens": True if not settings.parse_special else None,
-        # It is never applied, and is here for adapters to other libraries.
+        # This is here for adapters to other libraries.
         "clean_up_tokenization_spaces": settings.carried.get("clean_up_tokenization_spaces")
         or None,
         "chat_templates": ", ".join(settings.chat_templates) or None,
     }
+    origins = {**origins, "clean_up_tokenization_spaces": "the files; Tokenry never applies it"}
     described = {
         key: (value, origins.get(key, "the files"))
         for key, value in values.items()
