@@ -1,210 +1,261 @@
 //! Remembers the ids of pieces, for all threads at once and without a lock.
 //!
-//! A slot is written once and never changes, so readers need only see its tag first. A table that
-//! is full is swapped for an empty one. A fork can at worst leave a slot claimed for ever.
+//! Records lie end to end in the order of their arrival, and a small hash table links to them. So
+//! the common pieces, which come first, are close together, a new piece is known to be new without
+//! a look at any record, and only memory in use is ever touched.
 //!
-//! A new table starts empty: filling it with the common tokens costs more than it saves.
+//! A record is written before its link and never changes. A table that is full is swapped for
+//! another. Two threads that race for a link, or a fork, can at worst lose a record.
+//!
+//! The first table starts empty: filling it with the common tokens costs more than it saves.
 
-use std::cell::UnsafeCell;
+use std::hint::select_unpredictable;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use arc_swap::{ArcSwap, Guard};
 
-use crate::base::cpu::{Vector, mix, prefetch};
+use crate::base::cpu::{mix, prefetch};
 use crate::base::pages::Pages;
 
-/// Tables grow in steps, because clearing the largest, of 32 + 8 MiB, takes as long as encoding
-/// a megabyte or two.
-const FIRST_SLOTS: usize = 1 << 12;
-const GROWTH: usize = 32;
-const MAX_SLOTS: usize = 1 << 19;
+/// Tables grow in steps, because fresh memory is slow to get, and a sparse table slow to read.
+const LINKS: [usize; 3] = [1 << 13, 1 << 18, 1 << 20];
+const MAX_LINKS: usize = LINKS[LINKS.len() - 1];
 /// A batch of so many characters would outgrow the smaller tables.
 const LARGE_BATCH: usize = 1 << 22;
-const SPILL_WORDS_PER_SLOT: usize = 4;
-const PROBES: usize = 4;
+/// So many neighbouring links may lead to a piece.
+const PROBES: usize = 8;
 const MAX_PIECE: usize = 256;
 
-/// How many bytes from the start of a piece a `Key` reads, however short the piece.
-pub const KEY_BYTES: usize = 32;
-pub const SLOT_IDS: usize = 7;
+/// A link is zero, or the number of a record's cell under these bits of its hash.
+const CHECK: u32 = !(MAX_LINKS as u32 - 1);
+/// A label is a piece's length, and this flag.
+const FRAGMENT: u16 = 1 << 15;
 
-/// A tag is zero, or the number of ids above a label: the piece's length and these flags.
-const FRAGMENT: u32 = 1 << 13;
-const SPILLED: u32 = 1 << 14;
-const CLAIMED: u32 = 1 << 15;
-const LABEL: u32 = 0xFFFF;
+/// How many bytes from the start of a piece `Ends` reads, however short the piece.
+pub const END_BYTES: usize = 8;
+pub const CELL_IDS: usize = 3;
 
-/// One cache line. A piece that does not fit is spilled, and `ids[0]` says where to.
-#[repr(C, align(64))]
-pub struct Slot {
-    bytes: UnsafeCell<[u8; KEY_BYTES]>,
-    ids: UnsafeCell<[u32; SLOT_IDS]>,
-    tag: AtomicU32,
-}
+/// The first and the last eight bytes of a piece. With its length, they tell most pieces apart.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ends([u64; 2]);
 
-impl Slot {
-    /// Returns the ids and their number if this slot holds a whole piece, and has not spilled it.
+impl Ends {
+    /// Both ends of a shorter piece are the same, and are given with the bytes that follow it.
     #[inline(always)]
-    pub fn holds(
-        &self,
-        vector: impl Vector,
-        head: &[u8; KEY_BYTES],
-        len: usize,
-    ) -> Option<(&[u32; SLOT_IDS], usize)> {
-        let tag = self.tag.load(Acquire);
-        if (tag & LABEL) as usize != len || len > KEY_BYTES || len == 0 {
-            return None;
-        }
-        // SAFETY: a tag with a length is stored after the contents, which then never change.
-        let (bytes, ids) = unsafe { (&*self.bytes.get(), &*self.ids.get()) };
-        let matched = vector.same(bytes, head).trailing_ones() as usize;
-        (matched >= len).then_some((ids, (tag >> 16) as usize % (SLOT_IDS + 1)))
+    pub fn new(first: [u8; END_BYTES], last: [u8; END_BYTES], len: usize) -> Self {
+        let excess = 64 - 8 * len.min(END_BYTES) as u32;
+        Self([first, last].map(|bytes| u64::from_le_bytes(bytes).wrapping_shl(excess)))
     }
-}
 
-/// Hashes the length and both ends of a piece, given its first and its last eight bytes. Those of
-/// a shorter piece are the same, and run on past it.
-#[inline(always)]
-pub fn hash(first: [u8; 8], last: [u8; 8], len: usize) -> usize {
-    let excess = 64 - 8 * len.min(8) as u32;
-    let end = |bytes| u64::from_le_bytes(bytes).wrapping_shl(excess);
-    (mix(end(first), end(last).rotate_left(29).wrapping_add(len as u64)) >> 20) as usize
+    #[inline(always)]
+    pub fn hash(self, len: usize) -> u32 {
+        (mix(self.0[0], self.0[1].rotate_left(29).wrapping_add(len as u64)) >> 20) as u32
+    }
 }
 
 /// A piece to look up.
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
-    piece: &'a [u8],
-    head: &'a [u8; KEY_BYTES],
-    pub hash: usize,
-    label: u32,
+    ends: Ends,
+    /// The bytes between the ends.
+    middle: &'a [u8],
+    label: u16,
+    pub hash: u32,
 }
 
 impl<'a> Key<'a> {
     /// The first `len` bytes of `padded`. A fragment's ids are kept apart from a whole piece's.
     #[inline(always)]
     pub fn new(padded: &'a [u8], len: usize, is_fragment: bool) -> Option<Self> {
-        let head = padded.first_chunk().filter(|_| (1..=MAX_PIECE).contains(&len))?;
-        let last = padded[len.saturating_sub(8)..].first_chunk()?;
-        let hash = hash(*padded.first_chunk()?, *last, len);
-        let label = len as u32 | if is_fragment { FRAGMENT } else { 0 };
-        Some(Self { piece: &padded[..len], head, hash, label })
+        let first = padded.first_chunk().filter(|_| (1..=MAX_PIECE).contains(&len))?;
+        let ends = Ends::new(*first, *padded[len.saturating_sub(END_BYTES)..].first_chunk()?, len);
+        let middle = &padded[END_BYTES..][..middle_len(len)];
+        let label = len as u16 | if is_fragment { FRAGMENT } else { 0 };
+        Some(Self { ends, middle, label, hash: ends.hash(len) })
+    }
+}
+
+#[inline(always)]
+fn middle_len(len: usize) -> usize {
+    len.saturating_sub(2 * END_BYTES)
+}
+
+/// The start of a record, and for most pieces all of it. Further ids run on into the next cells,
+/// and the middle of the piece follows the last id.
+#[repr(C, align(32))]
+struct Cell {
+    ends: Ends,
+    label: u16,
+    count: u16,
+    ids: [u32; CELL_IDS],
+}
+
+/// A record that is complete, or the empty one in a table's first cell.
+#[derive(Clone, Copy)]
+pub struct Record<'a>(*const Cell, PhantomData<&'a Table>);
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    fn cell(self) -> &'a Cell {
+        // SAFETY: the cell lies in a table that outlives us, and no longer changes.
+        unsafe { &*self.0 }
+    }
+
+    /// Returns the ids and their number if this is a whole piece's record, and of one cell.
+    #[inline(always)]
+    pub fn if_short(self, ends: Ends, len: usize) -> Option<(&'a [u32; CELL_IDS], usize)> {
+        let (cell, count) = (self.cell(), usize::from(self.cell().count));
+        let is_short = len <= 2 * END_BYTES && count <= CELL_IDS;
+        (usize::from(cell.label) == len && cell.ends == ends && is_short)
+            .then_some((&cell.ids, count))
+    }
+
+    /// The ids, and the middle of the piece.
+    #[inline(always)]
+    fn contents(self) -> (&'a [u32], &'a [u8]) {
+        let (count, len) = (self.cell().count.into(), (self.cell().label & !FRAGMENT).into());
+        // SAFETY: `insert` wrote so many ids and then so many bytes there.
+        unsafe {
+            let ids = (&raw const (*self.0).ids).cast::<u32>();
+            let middle = std::slice::from_raw_parts(ids.add(count).cast(), middle_len(len));
+            (std::slice::from_raw_parts(ids, count), middle)
+        }
+    }
+
+    fn key(self) -> Key<'a> {
+        let &Cell { ends, label, .. } = self.cell();
+        Key { ends, middle: self.contents().1, label, hash: ends.hash((label & !FRAGMENT).into()) }
     }
 }
 
 pub struct Table {
-    /// The slots, and then the words to which pieces spill.
-    start: *mut Slot,
-    slots: usize,
-    usage: Usage,
+    links: *const AtomicU32,
+    /// The number of links, which is a power of two.
+    size: usize,
+    cells: *mut Cell,
+    claimed: Claimed,
     _memory: Pages,
 }
 
-/// On a cache line of its own, because all threads write it.
+/// How many cells have been asked for. On a cache line of its own, because all threads write it.
 #[repr(align(64))]
-#[derive(Default)]
-struct Usage {
-    insertions: AtomicUsize,
-    spilled_words: AtomicUsize,
-}
+struct Claimed(AtomicUsize);
 
-// SAFETY: the table owns its memory. A thread writes only what it has claimed by an atomic
-// operation, and others read that only after the tag that publishes it.
+// SAFETY: the table owns its memory. A thread writes only the cells that it has claimed by an
+// atomic operation, and others read them only after the link that publishes them.
 unsafe impl Send for Table {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Table {}
 
 impl Table {
-    fn new(slots: usize) -> Self {
-        let mut memory = Pages::zeroed(slots * (size_of::<Slot>() + 4 * SPILL_WORDS_PER_SLOT));
-        Self { start: memory.as_mut_ptr().cast(), slots, usage: Usage::default(), _memory: memory }
+    fn new(size: usize) -> Self {
+        let links = size * size_of::<AtomicU32>();
+        let mut memory = Pages::zeroed(links + Self::capacity(size) * size_of::<Cell>());
+        let start = memory.as_mut_ptr();
+        let (links, cells) = (start.cast(), start.wrapping_add(links).cast());
+        Self { links, size, cells, claimed: Claimed(1.into()), _memory: memory }
+    }
+
+    /// The number of cells for so many links.
+    fn capacity(size: usize) -> usize {
+        size / 4 * 3
+    }
+
+    fn is_full(&self) -> bool {
+        self.claimed.0.load(Relaxed) > Self::capacity(self.size)
     }
 
     #[inline(always)]
-    pub fn slot(&self, hash: usize) -> &Slot {
-        // SAFETY: `slots` is a power of two, the memory is aligned, and zeros are an empty slot.
-        unsafe { &*self.start.add(hash & (self.slots - 1)) }
+    fn link(&self, hash: u32, probe: usize) -> &AtomicU32 {
+        // SAFETY: the place is below `size`, the memory is aligned, and zeros are an empty link.
+        unsafe { &*self.links.add((hash as usize ^ probe) & (self.size - 1)) }
     }
 
-    /// Asks for the two slots in which a key most likely is, or will be.
+    /// `link` is zero, or was loaded from this table with `Acquire`.
     #[inline(always)]
-    pub fn prefetch(&self, key: Key) {
-        prefetch(self.slot(key.hash));
-        prefetch(self.slot(key.hash ^ 1));
+    fn follow(&self, link: u32) -> Record<'_> {
+        Record(self.cells.wrapping_add((link & !CHECK) as usize), PhantomData)
     }
 
-    fn spill_at(&self, word: usize) -> *mut u32 {
-        self.start.wrapping_add(self.slots).cast::<u32>().wrapping_add(word)
-    }
-
+    /// Asks for the links of a hash.
     #[inline(always)]
-    pub fn get(&self, vector: impl Vector, key: Key) -> Option<&[u32]> {
-        let len = key.piece.len();
+    pub fn prefetch(&self, hash: u32) {
+        prefetch(self.link(hash, 0));
+    }
+
+    /// The record that a hash most likely has, or else the empty one. Asks for its memory.
+    #[inline(always)]
+    pub fn guess(&self, hash: u32) -> Record<'_> {
+        let link = self.link(hash, 0).load(Acquire);
+        let record = self.follow(select_unpredictable((link ^ hash) & CHECK == 0, link, 0));
+        prefetch(record.0);
+        record
+    }
+
+    /// Returns a piece's ids, or else the free link that it may take.
+    #[inline(always)]
+    fn find(&self, key: Key) -> Result<&[u32], Option<&AtomicU32>> {
         for probe in 0..PROBES {
-            let slot = self.slot(key.hash ^ probe);
-            let tag = slot.tag.load(Acquire);
-            if tag == 0 {
-                break;
+            let link = self.link(key.hash, probe).load(Acquire);
+            if link == 0 {
+                return Err(Some(self.link(key.hash, probe)));
             }
-            if tag & LABEL & !SPILLED != key.label {
-                continue;
-            }
-            // SAFETY: a tag with a length is stored after the contents, which then never change.
-            let (bytes, ids) = unsafe { (&*slot.bytes.get(), &*slot.ids.get()) };
-            let count = (tag >> 16) as usize;
-            if (vector.same(bytes, key.head).trailing_ones() as usize) < len.min(KEY_BYTES) {
-                continue;
-            }
-            if tag & SPILLED == 0 {
-                return Some(&ids[..count]);
-            }
-            let spill = self.spill_at(ids[0] as usize);
-            // SAFETY: `insert` wrote `count` ids and then `len` bytes there before the tag.
-            let (ids, piece) = unsafe {
-                let piece = std::slice::from_raw_parts(spill.add(count).cast::<u8>(), len);
-                (std::slice::from_raw_parts(spill, count), piece)
-            };
-            if piece == key.piece {
-                return Some(ids);
+            if (link ^ key.hash) & CHECK == 0 {
+                let record = self.follow(link);
+                let (cell, (ids, middle)) = (record.cell(), record.contents());
+                let is_alike = cell.label == key.label && cell.ends == key.ends;
+                if is_alike && (middle.is_empty() || middle == key.middle) {
+                    return Ok(ids);
+                }
             }
         }
-        None
+        Err(None)
     }
 
-    /// Remembers a piece's ids if there is room. They are at most two for each of its bytes.
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Option<&[u32]> {
+        self.find(key).ok()
+    }
+
+    /// Remembers a piece's ids if they are new and there is room.
     #[inline(always)]
     pub fn insert(&self, key: Key, ids: &[u32]) {
-        let claim = |slot: &&Slot| {
-            slot.tag.load(Relaxed) == 0
-                && slot.tag.compare_exchange(0, CLAIMED, Relaxed, Relaxed).is_ok()
-        };
-        let Some(slot) = (0..PROBES).map(|probe| self.slot(key.hash ^ probe)).find(claim) else {
-            return;
-        };
-        let (mut tag, mut inline) = ((ids.len() as u32) << 16 | key.label, [0; SLOT_IDS]);
-        if key.piece.len() <= KEY_BYTES && ids.len() <= SLOT_IDS {
-            inline = std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0));
-        } else {
-            let words = ids.len() + key.piece.len().div_ceil(4);
-            let first = self.usage.spilled_words.fetch_add(words, Relaxed);
-            if first.saturating_add(words) > self.slots * SPILL_WORDS_PER_SLOT {
-                return;
+        let (Err(free), Ok(count)) = (self.find(key), ids.len().try_into()) else { return };
+        let size = std::mem::offset_of!(Cell, ids) + size_of_val(ids) + key.middle.len();
+        let cells = size.div_ceil(size_of::<Cell>());
+        // A piece that finds no link counts too, so that a crowded table is retired.
+        let first = self.claimed.0.fetch_add(cells, Relaxed);
+        let has_room = first.saturating_add(cells) <= Self::capacity(self.size);
+        let Some(link) = free.filter(|_| has_room) else { return };
+        let some = std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0));
+        // SAFETY: these cells lie inside the memory and hold `size` bytes, and `fetch_add` gave
+        // them to us alone.
+        unsafe {
+            let cell = self.cells.add(first);
+            cell.write(Cell { ends: key.ends, label: key.label, count, ids: some });
+            if ids.len() > CELL_IDS || !key.middle.is_empty() {
+                let all = (&raw mut (*cell).ids).cast::<u32>();
+                all.copy_from_nonoverlapping(ids.as_ptr(), ids.len());
+                let middle = all.add(ids.len()).cast::<u8>();
+                middle.copy_from_nonoverlapping(key.middle.as_ptr(), key.middle.len());
             }
-            let spill = self.spill_at(first);
-            // SAFETY: these words lie inside the memory, and `fetch_add` gave them to us alone.
-            unsafe {
-                spill.copy_from_nonoverlapping(ids.as_ptr(), ids.len());
-                let bytes = spill.add(ids.len()).cast::<u8>();
-                bytes.copy_from_nonoverlapping(key.piece.as_ptr(), key.piece.len());
-            }
-            inline[0] = first as u32;
-            tag |= SPILLED;
         }
-        // SAFETY: we claimed the slot, and nobody reads it until the tag has a length.
-        unsafe { (*slot.bytes.get(), *slot.ids.get()) = (*key.head, inline) };
-        slot.tag.store(tag, Release);
+        link.store(key.hash & CHECK | first as u32, Release);
+    }
+
+    /// A larger table with the same records in the same order.
+    fn grown(&self, size: usize) -> Self {
+        let links = (0..self.size).map(|place| self.link(0, place).load(Acquire) & !CHECK);
+        let mut links: Vec<_> = links.filter(|&link| link != 0).collect();
+        links.sort_unstable();
+        let table = Self::new(size);
+        for record in links.into_iter().map(|link| self.follow(link)) {
+            table.insert(record.key(), record.contents().0);
+        }
+        table
     }
 }
 
@@ -212,7 +263,7 @@ pub struct Cache(ArcSwap<Table>);
 
 impl Default for Cache {
     fn default() -> Self {
-        Self(ArcSwap::from_pointee(Table::new(FIRST_SLOTS)))
+        Self(ArcSwap::from_pointee(Table::new(LINKS[0])))
     }
 }
 
@@ -221,21 +272,21 @@ impl Cache {
         self.0.load()
     }
 
-    /// Counts attempts to insert into a table, and retires it once it is crowded.
-    pub fn account(&self, table: &Arc<Table>, insertions: usize) {
-        let total = table.usage.insertions.fetch_add(insertions, Relaxed) + insertions;
-        let spilled = table.usage.spilled_words.load(Relaxed);
-        if total > table.slots / 4 * 3 || spilled > table.slots * SPILL_WORDS_PER_SLOT {
-            let slots = (table.slots * GROWTH).min(MAX_SLOTS);
-            self.0.compare_and_swap(table, Arc::new(Table::new(slots)));
+    /// Swaps a table that is full for a larger one, or the largest for an empty one.
+    #[inline]
+    pub fn renew(&self, table: &Arc<Table>) {
+        if table.is_full() {
+            let larger = LINKS.into_iter().find(|&size| size > table.size);
+            let next = larger.map_or_else(|| Table::new(MAX_LINKS), |size| table.grown(size));
+            self.0.compare_and_swap(table, Arc::new(next));
         }
     }
 
     /// Goes straight to the largest table if so many characters will need it.
     pub fn prepare_for(&self, characters: usize) {
         let table = self.table();
-        if characters >= LARGE_BATCH && table.slots < MAX_SLOTS {
-            self.0.compare_and_swap(&*table, Arc::new(Table::new(MAX_SLOTS)));
+        if characters >= LARGE_BATCH && table.size < MAX_LINKS {
+            self.0.compare_and_swap(&*table, Arc::new(table.grown(MAX_LINKS)));
         }
     }
 }

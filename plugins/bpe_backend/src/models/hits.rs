@@ -1,61 +1,84 @@
 //! The hottest loop: takes the ids of pieces from the cache, and puts the other pieces aside.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
-use super::cache::{self, KEY_BYTES, SLOT_IDS, Slot};
+use super::cache::{CELL_IDS, END_BYTES, Ends, Record};
 use super::misses::{Context, Misses};
-use crate::base::cpu::{Vector, prefetch};
 
-/// So many slots are fetched ahead of their use.
+/// So many records are fetched ahead of their use.
 pub const BLOCK: usize = 128;
 
 /// Appends the ids of at most `BLOCK` pieces, but for those that it adds to `misses`.
+///
+/// Each pass asks for the memory that the next one reads.
 #[inline(always)]
-pub fn encode_block<V: Vector>(
-    context: &Context<V>,
+pub fn encode_block(
+    context: &Context,
     starts: &[u32],
     ends: &[u32],
     misses: &mut Misses,
     out: &mut Vec<u32>,
 ) {
-    let &Context { vector, cache, text } = context;
-    let pieces = || starts.iter().zip(ends).map(|(&start, &end)| (start as usize, end as usize));
+    let &Context { cache, text } = context;
+    let pieces = || starts.iter().zip(ends).map(|(&start, &end)| start as usize..end as usize);
     let highest =
         starts.iter().zip(ends).fold(0, |highest, (&start, &end)| highest.max(start).max(end));
-    assert!(highest as usize + KEY_BYTES <= text.len() && starts.len() <= BLOCK);
+    assert!(highest as usize + END_BYTES <= text.len() && starts.len() <= BLOCK);
 
-    let mut slots = [MaybeUninit::<&Slot>::uninit(); BLOCK];
-    for (slot, (start, end)) in slots.iter_mut().zip(pieces()) {
+    let mut keys = [MaybeUninit::<(Ends, u32)>::uninit(); BLOCK];
+    for (key, Range { start, end }) in keys.iter_mut().zip(pieces()) {
+        let last = end.max(start + END_BYTES) - END_BYTES;
         // SAFETY: both places are at most `highest`, after which the text goes on.
-        let (first, last) = unsafe { (read(text, start), read(text, end.max(start + 8) - 8)) };
-        let home = cache.slot(cache::hash(*first, *last, end - start));
-        prefetch(home);
-        slot.write(home);
+        let ends = unsafe { Ends::new(read(text, start), read(text, last), end - start) };
+        let hash = ends.hash(end - start);
+        cache.prefetch(hash);
+        key.write((ends, hash));
     }
 
-    out.reserve(BLOCK * SLOT_IDS);
-    let (ids, mut len) = (out.as_mut_ptr(), out.len());
-    for (slot, (start, end)) in slots.iter().zip(pieces()) {
-        // SAFETY: the loop above wrote as many slots, and `start` is at most `highest`.
-        let (slot, head) = unsafe { (slot.assume_init(), read(text, start)) };
-        if let Some((found, count)) = slot.holds(vector, head, end - start) {
-            // SAFETY: there is room, because each turn adds at most `SLOT_IDS` to `len`.
-            unsafe { ids.add(len).cast::<[u32; SLOT_IDS]>().write(*found) };
+    let mut records = [MaybeUninit::<Record>::uninit(); BLOCK];
+    for (record, key) in records.iter_mut().zip(&keys[..pieces().len()]) {
+        // SAFETY: the first pass wrote a key for each piece.
+        record.write(cache.guess(unsafe { key.assume_init() }.1));
+    }
+
+    out.reserve(BLOCK * CELL_IDS);
+    let (mut ids, mut len) = (out.as_mut_ptr(), out.len());
+    for ((key, record), piece) in keys.iter().zip(&records).zip(pieces()) {
+        // SAFETY: the passes above wrote both for each piece.
+        let ((ends, _), record) = unsafe { (key.assume_init(), record.assume_init()) };
+        if let Some((found, count)) = record.if_short(ends, piece.end - piece.start) {
+            // SAFETY: there is room, because each such turn adds at most `CELL_IDS` to `len`.
+            unsafe { ids.add(len).cast::<[u32; CELL_IDS]>().write(*found) };
             len += count;
         } else {
-            misses.push(context, start..end, len);
+            // SAFETY: all ids up to `len` are written.
+            unsafe { out.set_len(len) };
+            encode_unusual(context, piece, misses, out);
+            (ids, len) = (out.as_mut_ptr(), out.len());
         }
     }
     // SAFETY: all ids up to `len` are written.
     unsafe { out.set_len(len) };
 }
 
+/// For a piece that is long, or new, or not where it was guessed to be. Leaves room for a block.
+#[cold]
+#[inline(never)]
+fn encode_unusual(context: &Context, piece: Range<usize>, misses: &mut Misses, out: &mut Vec<u32>) {
+    match context.recall(context.key(&piece)) {
+        Some(known) => out.extend_from_slice(known),
+        None => misses.push(piece, out.len()),
+    }
+    out.reserve(BLOCK * CELL_IDS);
+}
+
 /// # Safety
 ///
 /// `text` has `N` bytes from `at`.
 #[inline(always)]
-unsafe fn read<const N: usize>(text: &[u8], at: usize) -> &[u8; N] {
+unsafe fn read<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
     debug_assert!(at + N <= text.len());
     // SAFETY: the caller promises that the bytes are there.
-    unsafe { &*text.as_ptr().add(at).cast() }
+    unsafe { *text.as_ptr().add(at).cast() }
 }

@@ -1,22 +1,20 @@
-//! The pieces that were not in the first slot of the cache, put aside to be encoded in a group.
+//! The pieces that the cache does not know, put aside to be encoded in a group.
 
 use std::ops::Range;
 
 use super::cache::{Key, Table};
-use crate::base::cpu::Vector;
 
 /// So many pieces are enough to keep the memory system busy.
 pub const GROUP: usize = 32;
 
 /// What a group is encoded from.
-pub struct Context<'a, V> {
-    pub vector: V,
+pub struct Context<'a> {
     pub cache: &'a Table,
     /// A padded stretch.
     pub text: &'a [u8],
 }
 
-impl<'a, V: Vector> Context<'a, V> {
+impl<'a> Context<'a> {
     #[inline(always)]
     pub fn key(&self, span: &Range<usize>) -> Option<Key<'a>> {
         Key::new(&self.text[span.start..], span.len(), false)
@@ -24,18 +22,14 @@ impl<'a, V: Vector> Context<'a, V> {
 
     #[inline(always)]
     pub fn recall(&self, key: Option<Key>) -> Option<&'a [u32]> {
-        self.cache.get(self.vector, key?)
+        self.cache.get(key?)
     }
 
-    /// Returns how many pieces it offered to the cache.
     #[inline(always)]
-    pub fn remember(&self, key: Option<Key>, ids: &[u32]) -> usize {
-        let Some(key) = key else { return 0 };
-        if self.cache.get(self.vector, key).is_some() {
-            return 0;
+    pub fn remember(&self, key: Option<Key>, ids: &[u32]) {
+        if let Some(key) = key {
+            self.cache.insert(key, ids);
         }
-        self.cache.insert(key, ids);
-        1
     }
 }
 
@@ -44,8 +38,6 @@ pub struct Miss {
     /// Where in the output its ids belong.
     place: usize,
     pub parts: Range<usize>,
-    /// No slot of the cache has it.
-    pub is_new: bool,
 }
 
 /// A whole piece, or a fragment between its seams.
@@ -62,38 +54,22 @@ pub struct Misses {
     pub misses: Vec<Miss>,
     pub parts: Vec<Part>,
     pub ids: Vec<u32>,
-    /// How many pieces were offered to the cache.
-    pub insertions: usize,
 }
 
 impl Misses {
     /// Adds a piece whose ids belong at `place` of the output.
-    #[cold]
-    #[inline(never)]
-    pub fn push<V: Vector>(&mut self, context: &Context<V>, span: Range<usize>, place: usize) {
-        context.key(&span).inspect(|&key| context.cache.prefetch(key));
-        self.misses.push(Miss { span, place, parts: 0..0, is_new: true });
-    }
-
-    /// Settles the pieces that are in other slots of the cache.
     #[inline(always)]
-    pub fn recall<V: Vector>(&mut self, context: &Context<V>) {
-        for miss in &mut self.misses {
-            if let Some(known) = context.recall(context.key(&miss.span)) {
-                let ids = append(&mut self.ids, known.iter().copied());
-                let part = Part { span: 0..0, is_fragment: false, ids };
-                (miss.parts, miss.is_new) = (append(&mut self.parts, [part]), false);
-            }
-        }
+    pub fn push(&mut self, span: Range<usize>, place: usize) {
+        self.misses.push(Miss { span, place, parts: 0..0 });
     }
 
-    /// Has `encode` append the ids of each new piece.
+    /// Has `encode` append the ids of each piece.
     #[inline(always)]
     pub fn encode_each<E>(
         &mut self,
         mut encode: impl FnMut(Range<usize>, &mut Vec<u32>) -> Result<(), E>,
     ) -> Result<(), E> {
-        for miss in self.misses.iter_mut().filter(|miss| miss.is_new) {
+        for miss in &mut self.misses {
             let start = self.ids.len();
             encode(miss.span.clone(), &mut self.ids)?;
             let part = Part { span: 0..0, is_fragment: false, ids: start..self.ids.len() };
@@ -104,7 +80,7 @@ impl Misses {
 
     /// Inserts the ids of all pieces into the output, remembers them, and empties the group.
     #[inline(always)]
-    pub fn splice<V: Vector>(&mut self, context: &Context<V>, out: &mut Vec<u32>) {
+    pub fn splice(&mut self, context: &Context, out: &mut Vec<u32>) {
         // From the back, so that each id that is there already moves once.
         let (mut moved_from, more) = (out.len(), self.parts.iter().map(|part| part.ids.len()));
         out.resize(out.len() + more.sum::<usize>(), 0);
@@ -119,9 +95,7 @@ impl Misses {
                     out[at] = id;
                 }
             }
-            if miss.is_new {
-                self.insertions += context.remember(context.key(&miss.span), &out[at..end]);
-            }
+            context.remember(context.key(&miss.span), &out[at..end]);
             moved_from = miss.place;
         }
         self.parts.clear();

@@ -120,43 +120,41 @@ impl PieceEncoder {
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
         let (cache, Pieces { starts, ends }) = (self.cache.table(), stretch.pieces());
-        let context = Context { vector, cache: &cache, text: stretch.padded().as_bytes() };
+        let context = Context { cache: &cache, text: stretch.padded().as_bytes() };
         vector.run(
             #[inline(always)]
             || {
                 for (starts, ends) in starts.chunks(BLOCK).zip(ends.chunks(BLOCK)) {
                     hits::encode_block(&context, starts, ends, &mut bench.misses, out);
                     if bench.misses.misses.len() >= GROUP {
-                        self.resolve(&context, stretch, bench, out)?;
+                        self.resolve(vector, &context, stretch, bench, out)?;
                     }
                 }
                 Ok(())
             },
         )?;
         if !bench.misses.misses.is_empty() {
-            self.resolve(&context, stretch, bench, out)?;
+            self.resolve(vector, &context, stretch, bench, out)?;
         }
-        if bench.misses.insertions > 0 {
-            self.cache.account(&cache, std::mem::take(&mut bench.misses.insertions));
-        }
+        self.cache.renew(&cache);
         Ok(())
     }
 
     /// Encodes the pieces that were put aside, and inserts their ids into the output.
-    fn resolve<V: Vector>(
+    fn resolve(
         &self,
-        context: &Context<V>,
+        vector: impl Vector,
+        context: &Context,
         stretch: &Stretch,
         Workbench { misses, memory }: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
-        context.vector.run(
+        vector.run(
             #[inline(always)]
             || {
                 if let Algorithm::ByteBpe = self.algorithm {
-                    Tables::of(&self.compiled).solve(context, misses, &mut memory.lanes);
+                    Tables::of(&self.compiled).solve(vector, context, misses, &mut memory.lanes);
                 } else {
-                    misses.recall(context);
                     misses.encode_each(
                         #[inline(always)]
                         |span, ids| {

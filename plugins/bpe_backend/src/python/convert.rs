@@ -8,7 +8,7 @@ use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
 
-use crate::base::cpu::prefetch;
+use crate::base::cpu::{bits, lowest, prefetch};
 use crate::base::text::Text;
 
 /// Borrows a string's code points. Asking Python for UTF-8 would hold the GIL while it converts,
@@ -94,21 +94,29 @@ impl Ints {
         ids: &[u32],
         after: &[Bound<'py, PyAny>],
     ) -> PyResult<Bound<'py, PyList>> {
-        let len = before.len() + ids.len();
-        let item = |at: usize| match at.checked_sub(before.len()) {
-            None => before[at].clone(),
-            Some(at) if at < ids.len() => self.int(py, ids[at]).into_any(),
-            Some(_) => after[at - len].clone(),
+        let len = before.len() + ids.len() + after.len();
+        // SAFETY: the call returns a new reference to a list, or null with an error set.
+        let list: Bound<PyList> = unsafe {
+            Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?.cast_into_unchecked()
         };
-        PyList::new(py, (0..len + after.len()).map(item))
-    }
-
-    #[inline(always)]
-    fn int<'py>(&self, py: Python<'py>, id: u32) -> Bound<'py, PyInt> {
-        match self.0.get(id as usize) {
-            Some(shared) => shared.bind(py).clone(),
-            None => PyInt::new(py, id),
+        let set = |at: usize, item: Bound<PyAny>| {
+            // SAFETY: only we have the list, and below we set each of its places once.
+            unsafe { ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, item.into_ptr()) }
+        };
+        before.iter().zip(0..).for_each(|(item, at)| set(at, item.clone()));
+        after.iter().zip(len - after.len()..).for_each(|(item, at)| set(at, item.clone()));
+        // Shared ints first and then new ones, since no CPU can predict which of them comes next.
+        for (ids, start) in ids.chunks(64).zip((before.len()..).step_by(64)) {
+            let is_shared = |&id: &u32| u64::from((id as usize) < self.0.len());
+            let shared = ids.iter().rev().fold(0, |all, id| all << 1 | is_shared(id));
+            for at in bits(shared) {
+                set(start + at, self.0[ids[at] as usize].bind(py).clone().into_any());
+            }
+            for at in bits(!shared & lowest(ids.len())) {
+                set(start + at, PyInt::new(py, ids[at]).into_any());
+            }
         }
+        Ok(list)
     }
 }
 

@@ -19,6 +19,13 @@ pub(crate) const MERGED: u8 = 8;
 /// A slot of the index is zero, or an id plus one under a few bits of its hash.
 const ID_BITS: u32 = 25;
 
+/// The first slot to try for some bytes, and the bits of their hash that a slot holds.
+#[derive(Clone, Copy)]
+pub struct Home {
+    place: usize,
+    check: u32,
+}
+
 #[derive(Clone, Copy)]
 pub struct Tokens<'a> {
     /// Where each id's bytes start, and where the last one's end.
@@ -81,14 +88,30 @@ impl<'a> Tokens<'a> {
     /// The token that a whole piece encodes as, if it is just one.
     #[inline(always)]
     pub fn whole(&self, piece: &[u8]) -> Option<u32> {
-        self.find(piece, EMITTED, EMITTED).ok()
+        self.whole_from(self.home(piece), piece)
+    }
+
+    /// As `whole`, given the piece's `home`.
+    #[inline(always)]
+    pub fn whole_from(&self, home: Home, piece: &[u8]) -> Option<u32> {
+        self.find_from(home, piece, EMITTED, EMITTED).ok()
     }
 
     /// Finds the id with these bytes whose flags under `mask` are `wanted`. Failing that, returns
     /// the free slot for it, and what to put there less the id.
     #[inline(always)]
     pub(crate) fn find(&self, bytes: &[u8], mask: u8, wanted: u8) -> Result<u32, (usize, u32)> {
-        let (mut place, check) = self.home(bytes);
+        self.find_from(self.home(bytes), bytes, mask, wanted)
+    }
+
+    #[inline(always)]
+    fn find_from(
+        &self,
+        Home { mut place, check }: Home,
+        bytes: &[u8],
+        mask: u8,
+        wanted: u8,
+    ) -> Result<u32, (usize, u32)> {
         loop {
             place &= self.index.len() - 1;
             if self.index[place] == 0 {
@@ -102,37 +125,36 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// The first slot to try, and the bits of the hash that a slot holds.
     #[inline(always)]
-    fn home(&self, bytes: &[u8]) -> (usize, u32) {
+    pub fn home(&self, bytes: &[u8]) -> Home {
         let hash = xxh3_64_with_seed(bytes, self.seed);
-        (hash as usize & (self.index.len() - 1), (hash >> 32) as u32 >> ID_BITS << ID_BITS)
+        let check = (hash >> 32) as u32 >> ID_BITS << ID_BITS;
+        Home { place: hash as usize & (self.index.len() - 1), check }
     }
 
-    /// The id that these bytes most likely have, or else zero.
+    /// The id that the bytes with this home most likely have, or else zero.
     #[inline(always)]
-    fn guess(&self, bytes: &[u8]) -> usize {
-        let (place, check) = self.home(bytes);
+    fn guess(&self, Home { place, check }: Home) -> usize {
         let id = |probe| self.index[(place + probe) & (self.index.len() - 1)] ^ check;
         let id = id(0).wrapping_sub(1).min(id(1).wrapping_sub(1)) as usize;
         if id < self.size() { id } else { 0 }
     }
 
-    /// The first of three requests for what `whole` reads. Each reads what the last asked for.
+    /// The first of three requests for what `whole_from` reads. Each reads what the last asked for.
     #[inline(always)]
-    pub fn prefetch_index(&self, bytes: &[u8]) {
-        prefetch(&self.index[self.home(bytes).0]);
+    pub fn prefetch_index(&self, home: Home) {
+        prefetch(&self.index[home.place]);
     }
 
     #[inline(always)]
-    pub fn prefetch_entry(&self, bytes: &[u8]) {
-        let id = self.guess(bytes);
+    pub fn prefetch_entry(&self, home: Home) {
+        let id = self.guess(home);
         prefetch(&self.starts[id]);
         prefetch(&self.flags[id]);
     }
 
     #[inline(always)]
-    pub fn prefetch_bytes(&self, bytes: &[u8]) {
-        prefetch(self.at(self.guess(bytes)).as_ptr());
+    pub fn prefetch_bytes(&self, home: Home) {
+        prefetch(self.at(self.guess(home)).as_ptr());
     }
 }

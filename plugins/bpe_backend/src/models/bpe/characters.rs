@@ -201,15 +201,11 @@ impl CharacterBpe {
         }
         // Short parts merge much faster than a long piece, and a seam costs little to find.
         let has_seams = self.joints.is_some() && piece.len() > Lane::MAX_LEN;
-        let (tables, mut start) = (Tables::of(compiled), 0);
-        while start < piece.len() {
-            let rest = &piece[start..];
-            let len = if has_seams {
-                Seams::of(compiled.own(4)).fragment_len(rest.as_bytes())
-            } else {
-                rest.len()
-            };
-            self.spell(compiled, &tables, &rest[..len], work)?;
+        let tables = Tables::of(compiled);
+        for Range { start, end } in
+            Seams::of(compiled.own(4)).fragments(piece.as_bytes(), has_seams)
+        {
+            self.spell(compiled, &tables, &piece[start..end], work)?;
             let Symbols { merger, ids, bounds, .. } = work;
             merger.merge(
                 &tables,
@@ -217,7 +213,6 @@ impl CharacterBpe {
                 #[inline(always)]
                 |id, parts| visit(id, start + bounds[parts.start]..start + bounds[parts.end]),
             );
-            start += len;
         }
         Ok(())
     }

@@ -7,6 +7,8 @@
 //! set records, for every merge, the characters on both sides of its joint, or the one nearest
 //! byte where a token holds only part of that character. Collisions only hide a seam.
 
+use std::ops::Range;
+
 use crate::base::unicode::{char_len, is_continuation};
 
 pub(super) const WORDS: usize = 1 << 14;
@@ -27,14 +29,25 @@ fn ending(bytes: &[u8]) -> u32 {
 }
 
 /// The first character of `bytes` if it ends there, or else the first byte.
+#[inline(always)]
 fn opening(bytes: &[u8]) -> u32 {
-    bytes.get(..char_len(bytes[0])).map_or(bytes[0].into(), pack)
+    match *bytes {
+        [a @ 0xC0..0xE0, b, ..] => pack(&[a, b]),
+        [a @ 0xE0..0xF0, b, c, ..] => pack(&[a, b, c]),
+        [a @ 0xF0..=0xFF, b, c, d, ..] => pack(&[a, b, c, d]),
+        _ => bytes[0].into(),
+    }
 }
 
+/// The word depends on only the last byte of `left`, so that one read serves both of its forms.
 #[inline(always)]
 fn place(left: u32, right: u32) -> (usize, u64) {
-    let hash = (u64::from(left) << 32 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    ((hash >> 50) as usize, 1 << (hash >> 44 & 63) | 1 << (hash >> 38 & 63))
+    let hash =
+        |left| (u64::from(left) << 32 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (
+        (hash(left & 0xFF) >> 50) as usize,
+        1 << (hash(left) >> 44 & 63) | 1 << (hash(left) >> 38 & 63),
+    )
 }
 
 pub(super) fn record(joints: &mut [u64], left: &[u8], right: &[u8]) {
@@ -56,21 +69,42 @@ impl<'a> Seams<'a> {
         self.0[word] & bits == bits
     }
 
-    /// The length of the first fragment of a piece, which is not empty.
+    /// The fragments of a piece, which is a part of some UTF-8. Unless `cuts`, it stays whole.
     #[inline(always)]
-    pub fn fragment_len(&self, piece: &[u8]) -> usize {
-        let mut at = 1;
-        while at < piece.len() {
-            if !is_continuation(piece[at]) {
-                let (left, right) = (ending(&piece[..at]), opening(&piece[at..]));
-                let (last, first) = (piece[at - 1].into(), piece[at].into());
-                let whole = self.joins(left, right) | self.joins(left, first);
-                if !(whole | self.joins(last, right) | self.joins(last, first)) {
-                    break;
-                }
-            }
-            at += 1;
+    pub fn fragments<'p>(self, piece: &'p [u8], cuts: bool) -> Fragments<'a, 'p> {
+        let mut all = Fragments { seams: self, piece, start: 0, at: piece.len(), left: 0 };
+        if cuts && let Some(at) = (1..piece.len()).find(|&at| !is_continuation(piece[at])) {
+            (all.at, all.left) = (at, ending(&piece[..at]));
         }
-        at
+        all
+    }
+}
+
+pub struct Fragments<'a, 'p> {
+    seams: Seams<'a>,
+    piece: &'p [u8],
+    start: usize,
+    /// The next place that may be a seam, and the character before it.
+    at: usize,
+    left: u32,
+}
+
+impl Iterator for Fragments<'_, '_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        let mut end = self.piece.len();
+        while let Some(rest @ &[first, ..]) = self.piece.get(self.at..) {
+            let (at, left, right) = (self.at, self.left, opening(rest));
+            (self.at, self.left) = (at + char_len(first), right);
+            let joins =
+                |right| self.seams.joins(left, right) | self.seams.joins(left & 0xFF, right);
+            if !(joins(right) | joins(first.into())) {
+                end = at;
+                break;
+            }
+        }
+        Some(std::mem::replace(&mut self.start, end)..end).filter(|fragment| !fragment.is_empty())
     }
 }

@@ -70,13 +70,21 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let (pair_seed, buckets, slots) = pairs::build(&entries, vocabulary.seed);
     let facts = [pair_seed, has_shortcuts.into(), lacks_bytes.into()];
     let own = [
-        cast_slice(&ids),
+        cast_slice(without_counting_end(&ids)),
         cast_slice(&rules.of_bytes),
         cast_slice(&buckets),
         cast_slice(&slots),
         cast_slice(&joints),
     ];
     Compiled::assemble(draft.kind, &vocabulary, &draft.notes, facts, &own)
+}
+
+/// Most vocabularies number their tokens in the order of merging, and need no table for those.
+fn without_counting_end(ids: &[u32]) -> &[u32] {
+    let mut made = (256..ids.len()).rev().filter(|&symbol| ids[symbol] != NO_ID);
+    let Some(last) = made.next() else { return &ids[..256] };
+    let counts_on = |&symbol: &usize| ids[symbol] as usize + (last - symbol) == ids[last] as usize;
+    &ids[..=made.take_while(counts_on).last().unwrap_or(last)]
 }
 
 /// Maps a token's id and the length of a left part to the rank of that merge. The last one counts.

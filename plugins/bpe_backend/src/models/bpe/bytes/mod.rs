@@ -27,7 +27,7 @@ pub struct Tables<'a> {
     of_bytes: &'a [u32; 1 << 16],
     pairs: Pairs<'a>,
     seams: Seams<'a>,
-    /// The id of each symbol.
+    /// The id of each symbol, up to the one from which ids simply count on.
     ids: &'a [u32],
     /// Some token stands for a whole piece although merging would not make it.
     has_shortcuts: bool,
@@ -48,6 +48,12 @@ impl<'a> Tables<'a> {
             has_shortcuts: has_shortcuts != 0,
             lacks_bytes: lacks_bytes != 0,
         }
+    }
+
+    #[inline(always)]
+    fn id(&self, symbol: u32) -> u32 {
+        let listed = symbol.min(self.ids.len() as u32 - 1);
+        self.ids[listed as usize] + (symbol - listed)
     }
 
     fn drops_bytes_of(&self, piece: &[u8]) -> bool {

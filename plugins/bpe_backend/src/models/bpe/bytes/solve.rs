@@ -7,18 +7,21 @@
 use std::ops::Range;
 
 use super::Tables;
-use crate::base::cpu::Vector;
+use crate::base::cpu::{Vector, lowest};
 use crate::models::bpe::merge::{Lane, Merger};
 use crate::models::cache::Key;
 use crate::models::misses::{Context, GROUP, Misses, Part, append};
+use crate::vocab::tokens::Home;
 
 /// Working memory. One value is reused for many groups.
 #[derive(Default)]
 pub struct Lanes {
     merger: Merger,
+    /// Where each piece would be among the tokens.
+    homes: Vec<Home>,
     lanes: Vec<Lane>,
     /// The hash and the part of each lane in use.
-    merging: Vec<(usize, usize)>,
+    merging: Vec<(u32, usize)>,
     /// Parts, each with an earlier one that has the same bytes.
     repeats: Vec<(usize, usize)>,
 }
@@ -26,18 +29,22 @@ pub struct Lanes {
 impl Tables<'_> {
     /// Gives each piece of a group its parts, and each part its ids.
     #[inline(always)]
-    pub fn solve<V: Vector>(&self, context: &Context<V>, group: &mut Misses, work: &mut Lanes) {
+    pub fn solve(
+        &self,
+        vector: impl Vector,
+        context: &Context,
+        group: &mut Misses,
+        work: &mut Lanes,
+    ) {
+        work.homes.clear();
         for miss in &group.misses {
-            self.tokens.prefetch_index(&context.text[miss.span.clone()]);
+            let home = self.tokens.home(&context.text[miss.span.clone()]);
+            self.tokens.prefetch_index(home);
+            work.homes.push(home);
         }
-        group.recall(context);
-        for miss in group.misses.iter().filter(|miss| miss.is_new) {
-            self.tokens.prefetch_entry(&context.text[miss.span.clone()]);
-        }
-        for miss in group.misses.iter().filter(|miss| miss.is_new) {
-            self.tokens.prefetch_bytes(&context.text[miss.span.clone()]);
-        }
-        self.cut_into_parts(context, group, work);
+        work.homes.iter().for_each(|&home| self.tokens.prefetch_entry(home));
+        work.homes.iter().for_each(|&home| self.tokens.prefetch_bytes(home));
+        self.cut_into_parts(vector, context, group, work);
         self.encode_parts(context, group, work);
     }
 
@@ -53,24 +60,21 @@ impl Tables<'_> {
 
     /// The key of a part that is merged. It differs from a whole piece's only where their ids can.
     #[inline(always)]
-    fn part_key<'t, V: Vector>(
-        &self,
-        context: &Context<'t, V>,
-        span: &Range<usize>,
-    ) -> Option<Key<'t>> {
+    fn part_key<'t>(&self, context: &Context<'t>, span: &Range<usize>) -> Option<Key<'t>> {
         Key::new(&context.text[span.start..], span.len(), self.has_shortcuts)
     }
 
     #[inline(always)]
-    fn cut_into_parts<V: Vector>(
+    fn cut_into_parts(
         &self,
-        context: &Context<V>,
+        vector: impl Vector,
+        context: &Context,
         group: &mut Misses,
         work: &mut Lanes,
     ) {
-        for miss in group.misses.iter_mut().filter(|miss| miss.is_new) {
+        for (number, miss) in group.misses.iter_mut().enumerate() {
             let (first, piece) = (group.parts.len(), &context.text[miss.span.clone()]);
-            if let Some(id) = self.tokens.whole(piece) {
+            if let Some(id) = self.tokens.whole_from(work.homes[number], piece) {
                 let ids = append(&mut group.ids, [id]);
                 group.parts.push(Part { span: 0..0, is_fragment: false, ids });
             } else if self.drops_bytes_of(piece) {
@@ -79,19 +83,15 @@ impl Tables<'_> {
                 let ids = start..group.ids.len();
                 group.parts.push(Part { span: 0..0, is_fragment: false, ids });
             } else {
-                // A word of one- and two-byte letters merges sooner than its few seams are found.
-                let is_word = piece.iter().all(|&byte| byte < 0xE0);
-                let whole = is_word && (piece.len() <= Lane::MAX_LEN || piece.is_ascii());
-                let mut start = miss.span.start;
-                while start < miss.span.end {
-                    let rest = &context.text[start..miss.span.end];
-                    let len = if whole { rest.len() } else { self.seams.fragment_len(rest) };
-                    let (span, is_fragment) = (start..start + len, len < piece.len());
+                let cuts = is_worth_cutting(vector, &context.text[miss.span.start..], piece.len());
+                for fragment in self.seams.fragments(piece, cuts) {
+                    let is_fragment = fragment.len() < piece.len();
+                    let span = miss.span.start + fragment.start..miss.span.start + fragment.end;
                     if is_fragment {
-                        self.part_key(context, &span).inspect(|&key| context.cache.prefetch(key));
+                        self.part_key(context, &span)
+                            .inspect(|&key| context.cache.prefetch(key.hash));
                     }
                     group.parts.push(Part { span, is_fragment, ids: 0..0 });
-                    start += len;
                 }
             }
             miss.parts = first..group.parts.len();
@@ -99,7 +99,7 @@ impl Tables<'_> {
     }
 
     #[inline(always)]
-    fn encode_parts<V: Vector>(&self, context: &Context<V>, group: &mut Misses, work: &mut Lanes) {
+    fn encode_parts(&self, context: &Context, group: &mut Misses, work: &mut Lanes) {
         work.lanes.resize_with(GROUP, Lane::default);
         for number in 0..group.parts.len() {
             let Part { ref span, is_fragment, .. } = group.parts[number];
@@ -110,7 +110,7 @@ impl Tables<'_> {
             if let Some(known) = context.recall(key.filter(|_| is_fragment)) {
                 group.parts[number].ids = append(&mut group.ids, known.iter().copied());
             } else if let Some(Key { hash, .. }) = key.filter(|_| bytes.len() <= Lane::MAX_LEN) {
-                let is_same = |&&(other_hash, other): &&(usize, usize)| {
+                let is_same = |&&(other_hash, other): &&(u32, usize)| {
                     other_hash == hash && context.text[group.parts[other].span.clone()] == *bytes
                 };
                 if let Some(&(_, earlier)) = work.merging.iter().find(is_same) {
@@ -134,28 +134,22 @@ impl Tables<'_> {
     }
 
     #[inline(always)]
-    fn run_lanes<V: Vector>(&self, context: &Context<V>, group: &mut Misses, work: &mut Lanes) {
+    fn run_lanes(&self, context: &Context, group: &mut Misses, work: &mut Lanes) {
         Lane::run(&mut work.lanes[..work.merging.len()], self);
         for lane in 0..work.merging.len() {
             let symbols = work.lanes[lane].symbols();
-            let ids = append(&mut group.ids, symbols.map(|symbol| self.ids[symbol as usize]));
+            let ids = append(&mut group.ids, symbols.map(|symbol| self.id(symbol)));
             self.settle(context, group, work.merging[lane].1, ids);
         }
         work.merging.clear();
     }
 
     #[inline(always)]
-    fn settle<V: Vector>(
-        &self,
-        context: &Context<V>,
-        group: &mut Misses,
-        number: usize,
-        ids: Range<usize>,
-    ) {
+    fn settle(&self, context: &Context, group: &mut Misses, number: usize, ids: Range<usize>) {
         let part = &mut group.parts[number];
         if part.is_fragment {
             let key = self.part_key(context, &part.span);
-            group.insertions += context.remember(key, &group.ids[ids.clone()]);
+            context.remember(key, &group.ids[ids.clone()]);
         }
         part.ids = ids;
     }
@@ -165,7 +159,17 @@ impl Tables<'_> {
         if !bytes.is_empty() {
             work.merger.merge_bytes(self, bytes, ids);
         }
-        ids[start..].iter_mut().for_each(|symbol| *symbol = self.ids[*symbol as usize]);
+        ids[start..].iter_mut().for_each(|symbol| *symbol = self.id(*symbol));
         start..ids.len()
     }
+}
+
+/// A word of one- and two-byte letters merges sooner than its few seams are found.
+#[inline(always)]
+fn is_worth_cutting(vector: impl Vector, padded: &[u8], len: usize) -> bool {
+    if len > Lane::MAX_LEN {
+        return !padded[..len].is_ascii();
+    }
+    let head = padded.first_chunk().expect("the text is padded");
+    vector.within64(head, 0xE0, 0xFF) & lowest(len) != 0
 }
