@@ -42,10 +42,17 @@ pub struct Miss {
 
 /// A whole piece, or a fragment between its seams.
 pub struct Part {
-    /// Empty if the ids were known from the start.
+    /// Empty if the ids are known without merging.
     pub span: Range<usize>,
     pub is_fragment: bool,
     pub ids: Range<usize>,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn known(ids: Range<usize>) -> Self {
+        Self { span: 0..0, is_fragment: false, ids }
+    }
 }
 
 /// A group of pieces. One value is reused for many groups.
@@ -72,8 +79,7 @@ impl Misses {
         for miss in &mut self.misses {
             let start = self.ids.len();
             encode(miss.span.clone(), &mut self.ids)?;
-            let part = Part { span: 0..0, is_fragment: false, ids: start..self.ids.len() };
-            miss.parts = append(&mut self.parts, [part]);
+            miss.parts = append(&mut self.parts, [Part::known(start..self.ids.len())]);
         }
         Ok(())
     }

@@ -54,6 +54,7 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         }
     }
     let (seed, buckets, slots) = pairs::build(&Vec::from_iter(ranks), laid.seed);
+    let seams = seams::folded(seams);
     let own = [
         cast_slice(&made),
         cast_slice(&basic),

@@ -11,10 +11,11 @@ use std::ops::Range;
 
 use crate::base::unicode::{char_len, is_continuation};
 
+/// The size of the set before `folded` shrinks it.
 pub(super) const WORDS: usize = 1 << 14;
 
 #[derive(Clone, Copy)]
-pub struct Seams<'a>(&'a [u64; WORDS]);
+pub struct Seams<'a>(&'a [u64]);
 
 #[inline(always)]
 fn pack(bytes: &[u8]) -> u32 {
@@ -57,16 +58,27 @@ pub(super) fn record(joints: &mut [u64], left: &[u8], right: &[u8]) {
     }
 }
 
+/// Halves a set for as long as it stays sparse, so that more of it is in the CPU's cache.
+pub(super) fn folded(mut joints: Vec<u64>) -> Vec<u64> {
+    const BITS_PER_WORD: usize = 4;
+    let set: usize = joints.iter().map(|word| word.count_ones() as usize).sum();
+    while joints.len() / 2 > set / BITS_PER_WORD {
+        let upper = joints.split_off(joints.len() / 2);
+        joints.iter_mut().zip(upper).for_each(|(word, other)| *word |= other);
+    }
+    joints
+}
+
 impl<'a> Seams<'a> {
     #[inline(always)]
     pub(super) fn of(joints: &'a [u64]) -> Self {
-        Self(joints.try_into().expect("its size is fixed"))
+        Self(joints)
     }
 
     #[inline(always)]
     fn joins(&self, left: u32, right: u32) -> bool {
         let (word, bits) = place(left, right);
-        self.0[word] & bits == bits
+        self.0[word & (self.0.len() - 1)] & bits == bits
     }
 
     /// The fragments of a piece, which is a part of some UTF-8. Unless `cuts`, it stays whole.

@@ -68,6 +68,7 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     }
     let entries: Vec<_> = rules.of.into_iter().collect();
     let (pair_seed, buckets, slots) = pairs::build(&entries, vocabulary.seed);
+    let joints = seams::folded(joints);
     let facts = [pair_seed, has_shortcuts.into(), lacks_bytes.into()];
     let own = [
         cast_slice(without_counting_end(&ids)),

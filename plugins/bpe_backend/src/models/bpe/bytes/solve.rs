@@ -17,8 +17,10 @@ use crate::vocab::tokens::Home;
 #[derive(Default)]
 pub struct Lanes {
     merger: Merger,
-    /// Where each piece would be among the tokens.
-    homes: Vec<Home>,
+    /// The number of each piece that may be a token, and where it would be among them.
+    wholes: Vec<(usize, Home)>,
+    /// The hash of each fragment.
+    fragments: Vec<u32>,
     lanes: Vec<Lane>,
     /// The hash and the part of each lane in use.
     merging: Vec<(u32, usize)>,
@@ -36,15 +38,11 @@ impl Tables<'_> {
         group: &mut Misses,
         work: &mut Lanes,
     ) {
-        work.homes.clear();
-        for miss in &group.misses {
-            let home = self.tokens.home(&context.text[miss.span.clone()]);
-            self.tokens.prefetch_index(home);
-            work.homes.push(home);
-        }
-        work.homes.iter().for_each(|&home| self.tokens.prefetch_entry(home));
-        work.homes.iter().for_each(|&home| self.tokens.prefetch_bytes(home));
         self.cut_into_parts(vector, context, group, work);
+        for &hash in &work.fragments {
+            context.cache.guess(hash);
+        }
+        self.find_whole_tokens(context, group, work);
         self.encode_parts(context, group, work);
     }
 
@@ -72,29 +70,48 @@ impl Tables<'_> {
         group: &mut Misses,
         work: &mut Lanes,
     ) {
+        work.wholes.clear();
+        work.fragments.clear();
         for (number, miss) in group.misses.iter_mut().enumerate() {
             let (first, piece) = (group.parts.len(), &context.text[miss.span.clone()]);
-            if let Some(id) = self.tokens.whole_from(work.homes[number], piece) {
-                let ids = append(&mut group.ids, [id]);
-                group.parts.push(Part { span: 0..0, is_fragment: false, ids });
-            } else if self.drops_bytes_of(piece) {
+            if self.drops_bytes_of(piece) {
                 let start = group.ids.len();
                 self.encode(piece, work, &mut group.ids);
-                let ids = start..group.ids.len();
-                group.parts.push(Part { span: 0..0, is_fragment: false, ids });
-            } else {
-                let cuts = is_worth_cutting(vector, &context.text[miss.span.start..], piece.len());
-                for fragment in self.seams.fragments(piece, cuts) {
-                    let is_fragment = fragment.len() < piece.len();
-                    let span = miss.span.start + fragment.start..miss.span.start + fragment.end;
-                    if is_fragment {
-                        self.part_key(context, &span)
-                            .inspect(|&key| context.cache.prefetch(key.hash));
-                    }
-                    group.parts.push(Part { span, is_fragment, ids: 0..0 });
+                miss.parts = append(&mut group.parts, [Part::known(start..group.ids.len())]);
+                continue;
+            }
+            let cuts = is_worth_cutting(vector, &context.text[miss.span.start..], piece.len());
+            for fragment in self.seams.fragments(piece, cuts) {
+                let is_fragment = fragment.len() < piece.len();
+                let span = miss.span.start + fragment.start..miss.span.start + fragment.end;
+                if is_fragment && let Some(Key { hash, .. }) = self.part_key(context, &span) {
+                    context.cache.prefetch(hash);
+                    work.fragments.push(hash);
                 }
+                group.parts.push(Part { span, is_fragment, ids: 0..0 });
             }
             miss.parts = first..group.parts.len();
+            // A token that merging makes has no seam.
+            if miss.parts.len() == 1 || self.has_shortcuts {
+                let home = self.tokens.home(piece);
+                self.tokens.prefetch_index(home);
+                work.wholes.push((number, home));
+            }
+        }
+    }
+
+    /// Settles the pieces that are one token.
+    #[inline(always)]
+    fn find_whole_tokens(&self, context: &Context, group: &mut Misses, work: &Lanes) {
+        work.wholes.iter().for_each(|&(_, home)| self.tokens.prefetch_entry(home));
+        work.wholes.iter().for_each(|&(_, home)| self.tokens.prefetch_bytes(home));
+        for &(number, home) in &work.wholes {
+            let miss = &group.misses[number];
+            if let Some(id) = self.tokens.whole_from(home, &context.text[miss.span.clone()]) {
+                let parts = &mut group.parts[miss.parts.clone()];
+                parts.fill_with(|| Part::known(0..0));
+                parts[0].ids = append(&mut group.ids, [id]);
+            }
         }
     }
 
