@@ -137,6 +137,8 @@ pub struct Table {
     size: usize,
     cells: *mut Cell,
     claimed: Claimed,
+    /// The table is renewed once more cells than this are claimed.
+    due: AtomicUsize,
     _memory: Pages,
 }
 
@@ -152,11 +154,12 @@ unsafe impl Sync for Table {}
 
 impl Table {
     fn new(size: usize) -> Self {
-        let links = size * size_of::<AtomicU32>();
-        let mut memory = Pages::zeroed(links + Self::capacity(size) * size_of::<Cell>());
+        let link_bytes = size * size_of::<AtomicU32>();
+        let mut memory = Pages::zeroed(link_bytes + Self::capacity(size) * size_of::<Cell>());
         let start = memory.as_mut_ptr();
-        let (links, cells) = (start.cast(), start.wrapping_add(links).cast());
-        Self { links, size, cells, claimed: Claimed(1.into()), _memory: memory }
+        let (links, cells) = (start.cast(), start.wrapping_add(link_bytes).cast());
+        let (claimed, due) = (Claimed(1.into()), Self::capacity(size).into());
+        Self { links, size, cells, claimed, due, _memory: memory }
     }
 
     /// The number of cells for so many links.
@@ -164,8 +167,13 @@ impl Table {
         size / 4 * 3
     }
 
-    fn is_full(&self) -> bool {
-        self.claimed.0.load(Relaxed) > Self::capacity(self.size)
+    /// Tells one thread that the table is full. Another is told later, in case a fork left the
+    /// first behind.
+    #[inline]
+    fn is_due(&self) -> bool {
+        let (claimed, due) = (self.claimed.0.load(Relaxed), self.due.load(Relaxed));
+        let later = claimed.saturating_add(MAX_LINKS);
+        claimed > due && self.due.compare_exchange(due, later, Relaxed, Relaxed).is_ok()
     }
 
     #[inline(always)]
@@ -186,7 +194,7 @@ impl Table {
         prefetch(self.link(hash, 0));
     }
 
-    /// The record that a hash most likely has, or else the empty one. Asks for its memory.
+    /// Asks for the record that a hash most likely has, and returns it, or else the empty one.
     #[inline(always)]
     pub fn guess(&self, hash: u32) -> Record<'_> {
         let link = self.link(hash, 0).load(Acquire);
@@ -230,12 +238,12 @@ impl Table {
         let first = self.claimed.0.fetch_add(cells, Relaxed);
         let has_room = first.saturating_add(cells) <= Self::capacity(self.size);
         let Some(link) = free.filter(|_| has_room) else { return };
-        let some = std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0));
+        let head = std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0));
         // SAFETY: these cells lie inside the memory and hold `size` bytes, and `fetch_add` gave
         // them to us alone.
         unsafe {
             let cell = self.cells.add(first);
-            cell.write(Cell { ends: key.ends, label: key.label, count, ids: some });
+            cell.write(Cell { ends: key.ends, label: key.label, count, ids: head });
             if ids.len() > CELL_IDS || !key.middle.is_empty() {
                 let all = (&raw mut (*cell).ids).cast::<u32>();
                 all.copy_from_nonoverlapping(ids.as_ptr(), ids.len());
@@ -275,7 +283,7 @@ impl Cache {
     /// Swaps a table that is full for a larger one, or the largest for an empty one.
     #[inline]
     pub fn renew(&self, table: &Arc<Table>) {
-        if table.is_full() {
+        if table.is_due() {
             let larger = LINKS.into_iter().find(|&size| size > table.size);
             let next = larger.map_or_else(|| Table::new(MAX_LINKS), |size| table.grown(size));
             self.0.compare_and_swap(table, Arc::new(next));
@@ -288,5 +296,68 @@ impl Cache {
         if characters >= LARGE_BATCH && table.size < MAX_LINKS {
             self.0.compare_and_swap(&*table, Arc::new(table.grown(MAX_LINKS)));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A padded piece, its length, and its ids. Each four in a row differ in one byte halfway.
+    fn sample(number: usize) -> (Vec<u8>, usize, Vec<u32>) {
+        let (kin, any) = (number as u32 / 4, mix(number as u64 / 4, 0) as usize >> 20);
+        let (lens, counts) = if kin.is_multiple_of(8) { (MAX_PIECE - 4, 40) } else { (16, 6) };
+        let (len, count) = (5 + any % lens, any / lens % counts);
+        let mut padded = vec![0; len];
+        padded[..4].copy_from_slice(&kin.to_le_bytes());
+        padded[(len / 2).max(4)] = number as u8 % 4;
+        padded.extend([0xAA; END_BYTES]);
+        (padded, len, (number as u32..).take(count).collect())
+    }
+
+    /// Whether the cache has a sample. If so, its ids must be right.
+    fn knows(cache: &Cache, number: usize) -> bool {
+        let (table, (padded, len, ids)) = (cache.table(), sample(number));
+        let key = Key::new(&padded, len, false).unwrap();
+        assert_eq!(table.get(Key::new(&padded, len, true).unwrap()), None);
+        if let Some((found, count)) = table.guess(key.hash).if_short(key.ends, len) {
+            assert_eq!(found[..count], ids);
+        }
+        table.get(key).inspect(|found| assert_eq!(*found, ids)).is_some()
+    }
+
+    fn teach(cache: &Cache, number: usize) {
+        let (table, (padded, len, ids)) = (cache.table(), sample(number));
+        table.insert(Key::new(&padded, len, false).unwrap(), &ids);
+        cache.renew(&table);
+    }
+
+    #[test]
+    fn records_outlast_growth_and_go_when_the_largest_table_is_full() {
+        let cache = Cache::default();
+        (0..500).for_each(|number| teach(&cache, number));
+        let first: Vec<_> = (0..500).filter(|&number| knows(&cache, number)).collect();
+        assert!(first.len() > 490);
+
+        let mut numbers = 500..;
+        while cache.table().size < MAX_LINKS {
+            teach(&cache, numbers.next().unwrap());
+        }
+        assert!(first.iter().all(|&number| knows(&cache, number)));
+        numbers.take(MAX_LINKS).for_each(|number| teach(&cache, number));
+        assert!(!first.iter().any(|&number| knows(&cache, number)));
+    }
+
+    #[test]
+    fn threads_read_only_whole_records() {
+        let cache = Cache::default();
+        let work = || {
+            let is_known = |&number: &usize| {
+                teach(&cache, number);
+                knows(&cache, number / 2)
+            };
+            assert!((0..200_000).filter(is_known).count() > 50_000);
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
     }
 }

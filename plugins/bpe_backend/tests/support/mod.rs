@@ -30,6 +30,16 @@ fn tokenizer(choice: [u8; 2]) -> &'static [Pipeline; 2] {
     MADE[seed].get_or_init(|| cpus.map(|cpu| random::pipeline(seed as u64, cpu)))
 }
 
+/// A sound map, and the places of its bytes that are not zero. A change elsewhere would not show.
+fn character_map(seed: u8) -> &'static (Vec<u8>, Vec<usize>) {
+    static MADE: [OnceLock<(Vec<u8>, Vec<usize>)>; 256] = [const { OnceLock::new() }; 256];
+    MADE[usize::from(seed)].get_or_init(|| {
+        let map = random::character_map(&mut Dice(seed.into()));
+        let used = (0..map.len()).filter(|&at| map[at] != 0).collect();
+        (map, used)
+    })
+}
+
 fn codes(text: &str) -> Vec<u32> {
     text.chars().map(u32::from).collect()
 }
@@ -50,6 +60,13 @@ pub fn check_encoding(data: &[u8]) {
     assert_eq!(encode(portable, &codes, Opening::Start), plain.ids, "{choice:?} {text:?}");
     assert!(plain.offsets.iter().all(|&(start, end)| start < end && end as usize <= codes.len()));
     best.decode(&plain.ids, &mut Vec::new()).unwrap();
+
+    // Byte-level BPE finds its offsets through the cache, so it needs a plainer way still.
+    let mut uncached = Vec::new();
+    let encode_alone = |piece: &[u8]| portable.encode_piece(piece, &mut uncached).unwrap();
+    portable.for_each_piece(Text::Full(&codes), Opening::Start, encode_alone).unwrap();
+    let not_added = plain.ids.into_iter().filter(|&id| id < LIMITS.id);
+    assert_eq!(Vec::from_iter(not_added), uncached, "{choice:?} {text:?}");
 }
 
 /// The parts of a text give the ids of the whole. Returns how many cuts it tried.
@@ -141,9 +158,8 @@ pub fn check_file(data: &[u8]) -> bool {
 pub fn check_damaged_map(data: &[u8]) {
     let Some((&[seed, count], rest)) = data.split_first_chunk() else { return };
     let Some((changes, text)) = rest.split_at_checked(usize::from(count % 8) * 3) else { return };
-    let mut map = random::character_map(&mut Dice(seed.into()));
-    // Most of the trie is empty, and a change there would not show.
-    let used: Vec<_> = (0..map.len()).filter(|&at| map[at] != 0).collect();
+    let (map, used) = character_map(seed);
+    let mut map = map.clone();
     for &[high, low, byte] in changes.as_chunks().0 {
         map[used[usize::from(u16::from_be_bytes([high, low])) % used.len()]] = byte;
     }

@@ -1,7 +1,7 @@
 //! Random tokenizers over a small alphabet of awkward characters.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use _kernel::base::cpu::{Cpu, mix};
 use _kernel::base::search::{Finder, Runs};
@@ -28,7 +28,8 @@ const ALPHABET: &str = "aaabbbccs      AB12.,'_<>\n\t\r\0\u{1}▁éeİΣя\u{301
 
 /// The text that some bytes stand for.
 pub fn text_of(bytes: &[u8]) -> String {
-    let alphabet: Vec<char> = ALPHABET.chars().collect();
+    static CHARACTERS: LazyLock<Vec<char>> = LazyLock::new(|| ALPHABET.chars().collect());
+    let alphabet = &*CHARACTERS;
     let character = |&byte: &u8| match usize::from(byte) {
         rare @ ..128 => alphabet[rare % alphabet.len()],
         common => alphabet[common % 13],
@@ -74,13 +75,14 @@ pub fn pipeline(seed: u64, cpu: Cpu) -> Pipeline {
     let dice = &mut Dice(seed);
     let model = model(dice);
     let normalizers = Normalizers::new(dice.several(4, normalizer));
-    let recipe = Recipe::new(
-        normalizers,
-        dice.several(2, splitter),
-        dice.one_in(12),
-        Speller::default(),
-        cpu,
-    );
+    let mut steps = dice.several(2, splitter);
+    if model.compiled.kind == Kind::ByteBpe && dice.one_in(4) {
+        // These runs cut characters apart, so that a piece need not be UTF-8.
+        let bytes =
+            CharSet::new(vec![(0x80 + dice.below(64) as u32, 0xBF + dice.below(48) as u32)]);
+        steps.push(Step::ByteRuns(Runs::new(bytes, 1, None)));
+    }
+    let recipe = Recipe::new(normalizers, steps, dice.one_in(12), Speller::default(), cpu);
 
     let contents = dice.several(3, |dice| ["<", &dice.text(3)[..]][dice.below(2)..].concat());
     let added = contents.iter().zip(LIMITS.id..).map(|(content, id)| {

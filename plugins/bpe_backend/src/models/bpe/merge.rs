@@ -19,9 +19,13 @@ pub trait Rules {
     }
 }
 
-/// Rules whose first symbols are bytes, with a quicker answer for two of those.
-pub trait ByteRules: Rules {
-    fn of_bytes(&self, left: u8, right: u8) -> u32;
+/// The rank of each pair of bytes, with which a piece of bytes starts. No rule is asked for those.
+pub type BytePairs = [u32; 1 << 16];
+
+/// The place of two bytes in `BytePairs`.
+#[inline(always)]
+pub fn byte_pair(left: u8, right: u8) -> usize {
+    usize::from(left) << 8 | usize::from(right)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -88,12 +92,18 @@ struct Node {
 impl Merger {
     /// Appends the symbols of a piece, which is not empty.
     #[inline(always)]
-    pub fn merge_bytes(&mut self, rules: &impl ByteRules, piece: &[u8], out: &mut Vec<u32>) {
+    pub fn merge_bytes(
+        &mut self,
+        rules: &impl Rules,
+        of_bytes: &BytePairs,
+        piece: &[u8],
+        out: &mut Vec<u32>,
+    ) {
         if piece.len() > Lane::MAX_LEN {
-            let rank = |at: usize| rules.of_bytes(piece[at], piece[at + 1]);
+            let rank = |at: usize| of_bytes[byte_pair(piece[at], piece[at + 1])];
             return self.merge_long(rules, piece, rank, |symbol, _| out.push(symbol));
         }
-        self.lane.start_bytes(rules, piece);
+        self.lane.start_bytes(rules, of_bytes, piece);
         while self.lane.step(rules) {}
         out.extend(self.lane.symbols());
     }
@@ -198,8 +208,8 @@ impl Lane {
     pub const MAX_LEN: usize = PLACES - 2;
 
     #[inline(always)]
-    pub fn start_bytes(&mut self, rules: &impl ByteRules, piece: &[u8]) {
-        self.start(rules, piece, |at| rules.of_bytes(piece[at], piece[at + 1]));
+    pub fn start_bytes(&mut self, rules: &impl Rules, of_bytes: &BytePairs, piece: &[u8]) {
+        self.start(rules, piece, |at| of_bytes[byte_pair(piece[at], piece[at + 1])]);
     }
 
     /// Takes a piece, which is not empty, and the rank of the pair at each of its places.

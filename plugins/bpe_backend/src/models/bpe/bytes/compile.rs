@@ -9,7 +9,7 @@ use bytemuck::cast_slice;
 use foldhash::{HashMap, HashMapExt};
 
 use super::NO_ID;
-use crate::models::bpe::merge::{ByteRules, Merger, Query, Rules};
+use crate::models::bpe::merge::{BytePairs, Merger, Query, Rules, byte_pair};
 use crate::models::bpe::{NONE, pairs, seams};
 use crate::vocab::draft::{Draft, Merge};
 use crate::vocab::store::Compiled;
@@ -36,13 +36,14 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         .map(|(position, (id, bytes, _))| (bytes.len(), position, *id))
         .collect();
     shortest_first.sort_by_key(|token| token.0);
-    let mut rules = Found { of_bytes: vec![NONE; 1 << 16], of: HashMap::with_capacity(ranks) };
+    let mut of_bytes: Box<BytePairs> = vec![NONE; 1 << 16].try_into().expect("it has that size");
+    let mut rules = Found(HashMap::with_capacity(ranks));
     let (mut lens, mut joints) = (vec![1u32; ids.len()], vec![0; seams::WORDS]);
     let (mut merger, mut parts, mut has_shortcuts) = (Merger::default(), Vec::new(), false);
     for (len, position, id) in shortest_first {
         let bytes = tokens.at(id as usize);
         parts.clear();
-        merger.merge_bytes(&rules, bytes, &mut parts);
+        merger.merge_bytes(&rules, &of_bytes, bytes, &mut parts);
         let joint = lens[parts[0] as usize];
         let rank = listed.as_ref().map_or(Some(position), |all| all.get(&(id, joint)).copied());
         let (&[left, right], Some(rank)) = (&parts[..], rank) else {
@@ -52,9 +53,9 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         let symbol = 256 + rank;
         (ids[symbol], lens[symbol]) = (id, len as u32);
         if let [left, right] = *bytes {
-            rules.of_bytes[usize::from(left) << 8 | usize::from(right)] = symbol as u32;
+            of_bytes[byte_pair(left, right)] = symbol as u32;
         } else {
-            rules.of.insert(pairs::key(left, right), symbol as u32);
+            rules.0.insert(pairs::key(left, right), symbol as u32);
         }
         seams::record(&mut joints, &bytes[..joint as usize], &bytes[joint as usize..]);
     }
@@ -66,13 +67,13 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         let spelt = vocabulary.flags.iter_mut().filter(|flags| **flags == PRESENT);
         spelt.for_each(|flags| *flags |= EMITTED);
     }
-    let entries: Vec<_> = rules.of.into_iter().collect();
+    let entries: Vec<_> = rules.0.into_iter().collect();
     let (pair_seed, buckets, slots) = pairs::build(&entries, vocabulary.seed);
     let joints = seams::folded(joints);
     let facts = [pair_seed, has_shortcuts.into(), lacks_bytes.into()];
     let own = [
         cast_slice(without_counting_end(&ids)),
-        cast_slice(&rules.of_bytes),
+        cast_slice(&of_bytes[..]),
         cast_slice(&buckets),
         cast_slice(&slots),
         cast_slice(&joints),
@@ -104,16 +105,7 @@ fn rank_merges(tokens: Tokens, merges: &[Merge]) -> Result<HashMap<(u32, u32), u
 }
 
 /// The pairs found so far.
-struct Found {
-    of_bytes: Vec<u32>,
-    of: HashMap<u64, u32>,
-}
-
-impl ByteRules for Found {
-    fn of_bytes(&self, left: u8, right: u8) -> u32 {
-        self.of_bytes[usize::from(left) << 8 | usize::from(right)]
-    }
-}
+struct Found(HashMap<u64, u32>);
 
 impl Rules for Found {
     #[inline(always)]
@@ -123,6 +115,6 @@ impl Rules for Found {
 
     #[inline(always)]
     fn answer(&self, query: Query) -> u32 {
-        self.of.get(&query.key).copied().unwrap_or(NONE)
+        self.0.get(&query.key).copied().unwrap_or(NONE)
     }
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 pub use self::compile::compile;
 pub use self::solve::Lanes;
-use super::merge::{ByteRules, Query, Rules};
+use super::merge::BytePairs;
 use super::pairs::Pairs;
 use super::seams::Seams;
 use crate::vocab::store::Compiled;
@@ -23,8 +23,7 @@ const NO_ID: u32 = u32::MAX;
 /// The tables of a `Compiled`.
 pub struct Tables<'a> {
     pub tokens: Tokens<'a>,
-    /// The merges of two bytes, with which every piece starts.
-    of_bytes: &'a [u32; 1 << 16],
+    of_bytes: &'a BytePairs,
     pairs: Pairs<'a>,
     seams: Seams<'a>,
     /// The id of each symbol, up to the one from which ids simply count on.
@@ -89,24 +88,5 @@ impl<'a> Tables<'a> {
             visit(id, places[at]..places[next - 1] + 1);
             at = next;
         }
-    }
-}
-
-impl Rules for Tables<'_> {
-    #[inline(always)]
-    fn ask(&self, left: u32, right: u32) -> Query {
-        self.pairs.ask(left, right)
-    }
-
-    #[inline(always)]
-    fn answer(&self, query: Query) -> u32 {
-        self.pairs.answer(query)
-    }
-}
-
-impl ByteRules for Tables<'_> {
-    #[inline(always)]
-    fn of_bytes(&self, left: u8, right: u8) -> u32 {
-        self.of_bytes[usize::from(left) << 8 | usize::from(right)]
     }
 }

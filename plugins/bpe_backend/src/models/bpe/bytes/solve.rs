@@ -134,7 +134,7 @@ impl Tables<'_> {
                     work.repeats.push((number, earlier));
                     continue;
                 }
-                work.lanes[work.merging.len()].start_bytes(self, bytes);
+                work.lanes[work.merging.len()].start_bytes(&self.pairs, self.of_bytes, bytes);
                 work.merging.push((hash, number));
                 if work.merging.len() == GROUP {
                     self.run_lanes(context, group, work);
@@ -152,7 +152,7 @@ impl Tables<'_> {
 
     #[inline(always)]
     fn run_lanes(&self, context: &Context, group: &mut Misses, work: &mut Lanes) {
-        Lane::run(&mut work.lanes[..work.merging.len()], self);
+        Lane::run(&mut work.lanes[..work.merging.len()], &self.pairs);
         for lane in 0..work.merging.len() {
             let symbols = work.lanes[lane].symbols();
             let ids = append(&mut group.ids, symbols.map(|symbol| self.id(symbol)));
@@ -174,7 +174,7 @@ impl Tables<'_> {
     fn merge_alone(&self, bytes: &[u8], work: &mut Lanes, ids: &mut Vec<u32>) -> Range<usize> {
         let start = ids.len();
         if !bytes.is_empty() {
-            work.merger.merge_bytes(self, bytes, ids);
+            work.merger.merge_bytes(&self.pairs, self.of_bytes, bytes, ids);
         }
         ids[start..].iter_mut().for_each(|symbol| *symbol = self.id(*symbol));
         start..ids.len()
