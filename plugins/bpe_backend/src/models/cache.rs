@@ -113,6 +113,23 @@ impl<'a> Record<'a> {
             .then_some((&cell.ids, count))
     }
 
+    /// Returns the ids if this is the record of a whole piece with these ends.
+    #[inline(always)]
+    pub fn if_whole(self, ends: Ends, piece: &[u8]) -> Option<&'a [u32]> {
+        let len = piece.len();
+        let middle = piece.get(END_BYTES..END_BYTES + middle_len(len)).unwrap_or_default();
+        self.if_of(ends, len.min(MAX_PIECE + 1) as u16, middle)
+    }
+
+    #[inline(always)]
+    fn if_of(self, ends: Ends, label: u16, middle: &[u8]) -> Option<&'a [u32]> {
+        if self.cell().label != label || self.cell().ends != ends {
+            return None;
+        }
+        let (ids, own) = self.contents();
+        (middle.is_empty() || middle == own).then_some(ids)
+    }
+
     /// The ids, and the middle of the piece.
     #[inline(always)]
     fn contents(self) -> (&'a [u32], &'a [u8]) {
@@ -211,13 +228,10 @@ impl Table {
             if link == 0 {
                 return Err(Some(self.link(key.hash, probe)));
             }
-            if (link ^ key.hash) & CHECK == 0 {
-                let record = self.follow(link);
-                let (cell, (ids, middle)) = (record.cell(), record.contents());
-                let is_alike = cell.label == key.label && cell.ends == key.ends;
-                if is_alike && (middle.is_empty() || middle == key.middle) {
-                    return Ok(ids);
-                }
+            if (link ^ key.hash) & CHECK == 0
+                && let Some(ids) = self.follow(link).if_of(key.ends, key.label, key.middle)
+            {
+                return Ok(ids);
             }
         }
         Err(None)

@@ -54,7 +54,7 @@ pub fn encode_block(
         } else {
             // SAFETY: all ids up to `len` are written.
             unsafe { out.set_len(len) };
-            encode_unusual(context, piece, misses, out);
+            encode_unusual(context, piece, ends, record, misses, out);
             (ids, len) = (out.as_mut_ptr(), out.len());
         }
     }
@@ -65,8 +65,16 @@ pub fn encode_block(
 /// For a piece that is long, or new, or not where it was guessed to be. Leaves room for a block.
 #[cold]
 #[inline(never)]
-fn encode_unusual(context: &Context, piece: Range<usize>, misses: &mut Misses, out: &mut Vec<u32>) {
-    match context.recall(context.key(&piece)) {
+fn encode_unusual(
+    context: &Context,
+    piece: Range<usize>,
+    ends: Ends,
+    guess: Record,
+    misses: &mut Misses,
+    out: &mut Vec<u32>,
+) {
+    let guessed = guess.if_whole(ends, &context.text[piece.clone()]);
+    match guessed.or_else(|| context.recall(context.key(&piece))) {
         Some(known) => out.extend_from_slice(known),
         None => misses.push(piece, out.len()),
     }
