@@ -118,11 +118,11 @@ impl<'a> Record<'a> {
     pub fn if_whole(self, ends: Ends, piece: &[u8]) -> Option<&'a [u32]> {
         let len = piece.len();
         let middle = piece.get(END_BYTES..END_BYTES + middle_len(len)).unwrap_or_default();
-        self.if_of(ends, len.min(MAX_PIECE + 1) as u16, middle)
+        self.if_matching(ends, len.min(MAX_PIECE + 1) as u16, middle)
     }
 
     #[inline(always)]
-    fn if_of(self, ends: Ends, label: u16, middle: &[u8]) -> Option<&'a [u32]> {
+    fn if_matching(self, ends: Ends, label: u16, middle: &[u8]) -> Option<&'a [u32]> {
         if self.cell().label != label || self.cell().ends != ends {
             return None;
         }
@@ -229,7 +229,7 @@ impl Table {
                 return Err(Some(self.link(key.hash, probe)));
             }
             if (link ^ key.hash) & CHECK == 0
-                && let Some(ids) = self.follow(link).if_of(key.ends, key.label, key.middle)
+                && let Some(ids) = self.follow(link).if_matching(key.ends, key.label, key.middle)
             {
                 return Ok(ids);
             }
@@ -336,6 +336,9 @@ mod tests {
         assert_eq!(table.get(Key::new(&padded, len, true).unwrap()), None);
         if let Some((found, count)) = table.guess(key.hash).if_short(key.ends, len) {
             assert_eq!(found[..count], ids);
+        }
+        if let Some(found) = table.guess(key.hash).if_whole(key.ends, &padded[..len]) {
+            assert_eq!(found, ids);
         }
         table.get(key).inspect(|found| assert_eq!(*found, ids)).is_some()
     }

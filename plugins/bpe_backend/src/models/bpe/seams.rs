@@ -14,6 +14,7 @@ use crate::base::unicode::{char_len, is_continuation};
 /// The size of the set before `folded` shrinks it.
 pub(super) const WORDS: usize = 1 << 14;
 
+/// The set, in a power of two of words.
 #[derive(Clone, Copy)]
 pub struct Seams<'a>(&'a [u64]);
 
@@ -43,12 +44,9 @@ fn opening(bytes: &[u8]) -> u32 {
 /// The word depends on only the last byte of `left`, so that one read serves both of its forms.
 #[inline(always)]
 fn place(left: u32, right: u32) -> (usize, u64) {
-    let hash =
-        |left| (u64::from(left) << 32 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    (
-        (hash(left & 0xFF) >> 50) as usize,
-        1 << (hash(left) >> 44 & 63) | 1 << (hash(left) >> 38 & 63),
-    )
+    let [near, whole] = [left & 0xFF, left]
+        .map(|left| (u64::from(left) << 32 | u64::from(right)).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    ((near >> 50) as usize, 1 << (whole >> 44 & 63) | 1 << (whole >> 38 & 63))
 }
 
 pub(super) fn record(joints: &mut [u64], left: &[u8], right: &[u8]) {

@@ -39,6 +39,7 @@ impl Tables<'_> {
         work: &mut Lanes,
     ) {
         self.cut_into_parts(vector, context, group, work);
+        // The fragments' links have been asked for, and now their records are.
         for &hash in &work.fragments {
             context.cache.guess(hash);
         }
