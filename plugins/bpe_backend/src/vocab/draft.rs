@@ -1,10 +1,10 @@
 //! A vocabulary as it is read from a file, and the tables of its tokens.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::merges::NamedMerge;
 use super::store::Kind;
 use super::tokens::{LITERAL, PRESENT, Tokens};
 use super::{Rejected, ensure, names};
@@ -16,8 +16,6 @@ pub struct Limits {
     pub merges: usize,
 }
 
-pub type Merge<'a> = [Cow<'a, str>; 2];
-
 pub struct Draft<'a> {
     pub kind: Kind,
     pub limits: Limits,
@@ -25,7 +23,7 @@ pub struct Draft<'a> {
     /// Each token's id, its place in `bytes`, and its flags.
     pub(crate) tokens: Vec<(u32, Range<usize>, u8)>,
     /// Without a list, any two tokens that spell a third merge, the lowest id first.
-    pub merges: Option<Vec<Merge<'a>>>,
+    pub merges: Option<Vec<NamedMerge<'a>>>,
     /// Unigram's, by id.
     pub scores: Vec<f64>,
     /// A piece that is a token is not merged at all.

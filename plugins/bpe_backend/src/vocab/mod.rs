@@ -2,6 +2,7 @@
 
 pub mod draft;
 mod json;
+pub mod merges;
 pub mod names;
 pub mod parse;
 pub mod store;

@@ -9,8 +9,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::draft::{Draft, Limits, Merge};
+use super::draft::{Draft, Limits};
 use super::json::{ListedMerge, ModelObject, Name, Object, Vocab};
+use super::merges::NamedMerge;
 use super::store::Kind;
 use super::{Rejected, ensure, names};
 
@@ -86,28 +87,27 @@ pub fn model(data: &[u8], is_byte_level: bool, limits: Limits) -> Result<Draft<'
     listed.into_draft(is_byte_level, limits)
 }
 
-fn pairs(merges: Vec<ListedMerge<'_>>) -> Result<Vec<Merge<'_>>, Rejected> {
+fn pairs(merges: Vec<ListedMerge<'_>>) -> Result<Vec<NamedMerge<'_>>, Rejected> {
     fn halves(line: &str) -> Result<[&str; 2], Rejected> {
-        let (left, right) = line.split_once(' ').ok_or(Rejected)?;
-        ensure(!right.contains(' ')).map(|()| [left, right])
+        let mut spaces = (0..line.len()).filter(|&at| line.as_bytes()[at] == b' ');
+        let (Some(at), None) = (spaces.next(), spaces.next()) else { return Err(Rejected) };
+        Ok([&line[..at], &line[at + 1..]])
     }
-    let mut pairs = Vec::with_capacity(merges.len());
-    for merge in merges {
-        pairs.push(match merge {
-            ListedMerge::Pair(pair) => pair.map(|name| name.0),
-            ListedMerge::Joined(line) if line.starts_with("#version") => continue,
-            ListedMerge::Joined(Cow::Borrowed(line)) => halves(line)?.map(Cow::from),
-            ListedMerge::Joined(line) => halves(&line)?.map(|half| half.to_owned().into()),
-        });
-    }
-    Ok(pairs)
+    let is_header = |merge: &ListedMerge| matches!(merge, ListedMerge::Joined(line) if line.starts_with("#version"));
+    let pair = |merge| match merge {
+        ListedMerge::Pair(pair) => Ok(pair.map(|name| name.0)),
+        ListedMerge::Joined(Cow::Borrowed(line)) => Ok(halves(line)?.map(Cow::from)),
+        ListedMerge::Joined(line) => Ok(halves(&line)?.map(|half| half.to_owned().into())),
+    };
+    // Collecting reuses the list's memory, which can be tens of megabytes.
+    merges.into_iter().filter(|merge| !is_header(merge)).map(pair).collect()
 }
 
 /// The model of a `tokenizer.json`, whether this parser or Python's has read it.
 #[derive(Default)]
 pub struct Listed<'a> {
     pub tokens: Vec<(Cow<'a, str>, u32)>,
-    pub merges: Option<Vec<Merge<'a>>>,
+    pub merges: Option<Vec<NamedMerge<'a>>>,
     pub scores: Option<Vec<f64>>,
     /// The model's object, with its vocabulary and merges emptied.
     pub notes: String,

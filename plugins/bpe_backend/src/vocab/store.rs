@@ -30,6 +30,7 @@ pub const VERSION: u64 = const_xxh3::xxh3_64(
         include_str!("../split/joints.rs"),
         include_str!("draft.rs"),
         include_str!("json.rs"),
+        include_str!("merges.rs"),
         include_str!("names.rs"),
         include_str!("parse.rs"),
         include_str!("store.rs"),

@@ -105,7 +105,7 @@ impl<'a> Tokens<'a> {
     }
 
     #[inline(always)]
-    fn find_from(
+    pub(super) fn find_from(
         &self,
         Home { mut place, check }: Home,
         bytes: &[u8],

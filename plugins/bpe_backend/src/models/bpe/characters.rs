@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bytemuck::cast_slice;
-use foldhash::{HashMap, HashMapExt};
 
 use super::NONE;
 use super::merge::{Lane, Merger, Query, Rules};
@@ -14,37 +13,30 @@ use crate::split::Joints;
 use crate::vocab::draft::Draft;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, MERGED, Tokens};
-use crate::vocab::{Rejected, ensure, names};
+use crate::vocab::{Rejected, ensure, merges, names};
 
 pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let mut laid = draft.lay_out()?;
-    let merges = draft.merges.as_deref().ok_or(Rejected)?;
+    let named = draft.merges.take().ok_or(Rejected)?;
     ensure(
-        merges.len() <= draft.limits.merges && merges.len().max(laid.view().size()) < NONE as usize,
+        named.len() <= draft.limits.merges && named.len().max(laid.view().size()) < NONE as usize,
     )?;
+    let merges = merges::number(laid.view(), &named, &draft.prefix)?;
 
-    let (mut ranks, mut made) = (HashMap::with_capacity(merges.len()), Vec::new());
-    let (mut seams, mut joints, mut joined) =
-        (vec![0; seams::WORDS], Joints::default(), String::new());
-    for ([left, right], rank) in merges.iter().zip(0u32..) {
-        let rest = right.strip_prefix(&draft.prefix).ok_or(Rejected)?;
-        joined.clear();
-        joined.extend([left, rest]);
-        let [Some(first), Some(second), Some(both)] =
-            [&**left, right, &joined].map(|name| laid.view().literal(name))
-        else {
-            return Err(Rejected);
-        };
-        ranks.insert(pairs::key(first, second), rank);
-        made.push(both);
-        laid.flags[first as usize] |= MERGED;
-        laid.flags[second as usize] |= MERGED;
-        laid.flags[both as usize] |= EMITTED;
+    let (mut seams, mut joints) = (vec![0; seams::WORDS], Joints::default());
+    for [left, right] in named {
         if let (Some(before), Some(after)) = (left.chars().next_back(), right.chars().next()) {
             joints.record(before, after);
             seams::record(&mut seams, left.as_bytes(), right.as_bytes());
         }
     }
+    for merge in &merges {
+        laid.flags[merge.left as usize] |= MERGED;
+        laid.flags[merge.right as usize] |= MERGED;
+        laid.flags[merge.made as usize] |= EMITTED;
+    }
+    let made: Vec<u32> = merges.iter().map(|merge| merge.made).collect();
+    let ranks = merges.iter().map(|merge| pairs::key(merge.left, merge.right)).zip(0..);
 
     let mut basic = vec![NONE; 1 << 16];
     for id in 0..laid.view().size() {
@@ -53,7 +45,7 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
             *place = id as u32;
         }
     }
-    let (seed, buckets, slots) = pairs::build(&Vec::from_iter(ranks), laid.seed);
+    let (seed, buckets, slots) = pairs::build(ranks, laid.seed);
     let seams = seams::folded(seams);
     let own = [
         cast_slice(&made),

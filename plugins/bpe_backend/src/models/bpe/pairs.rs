@@ -55,23 +55,29 @@ impl Rules for Pairs<'_> {
     }
 }
 
-/// Returns the seed, buckets and slots for distinct keys and their ranks.
-pub(super) fn build(entries: &[(u64, u32)], mut seed: u64) -> (u64, Vec<[u16; 2]>, Vec<u64>) {
+/// Returns the seed, buckets and slots for keys and their ranks. Of a key's ranks the highest counts.
+pub(super) fn build(
+    ranks: impl Iterator<Item = (u64, u32)>,
+    mut seed: u64,
+) -> (u64, Vec<[u16; 2]>, Vec<u64>) {
+    // A hash, and what the slot will hold.
+    let mut entries: Vec<_> = ranks.map(|(key, rank)| (0, key << 21 | u64::from(rank))).collect();
     loop {
-        if let Some((pilots, slots)) = try_build(entries, seed) {
+        entries.iter_mut().for_each(|(hash, entry)| *hash = mix(*entry >> 21, seed));
+        entries.sort_unstable_by_key(|&(hash, entry)| u128::from(hash) << 64 | u128::from(!entry));
+        entries.dedup_by_key(|(_, entry)| *entry >> 21);
+        if let Some((pilots, slots)) = try_build(&entries) {
             return (seed, pilots, slots);
         }
         seed = seed.wrapping_add(0x9E37_79B9_7F4A_7C15);
     }
 }
 
-fn try_build(entries: &[(u64, u32)], seed: u64) -> Option<(Vec<[u16; 2]>, Vec<u64>)> {
+/// The entries are sorted by their hashes.
+fn try_build(entries: &[(u64, u64)]) -> Option<(Vec<[u16; 2]>, Vec<u64>)> {
     let mut pilots = vec![[1, 0]; entries.len() / 4 + 1];
     let mut slots = vec![u64::MAX; entries.len() * 5 / 4 + 16];
     let mut taken = vec![false; slots.len()];
-    let hashed = |&(key, rank): &(u64, u32)| (mix(key, seed), key << 21 | u64::from(rank));
-    let mut entries: Vec<_> = entries.iter().map(hashed).collect();
-    entries.sort_unstable_by_key(|&(hash, _)| hash);
     let count = pilots.len();
     let mut buckets: Vec<_> =
         entries.chunk_by(|a, b| bucket(a.0, count) == bucket(b.0, count)).collect();

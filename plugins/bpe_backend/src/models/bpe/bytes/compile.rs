@@ -11,25 +11,26 @@ use foldhash::{HashMap, HashMapExt};
 use super::NO_ID;
 use crate::models::bpe::merge::{BytePairs, Merger, Query, Rules, byte_pair};
 use crate::models::bpe::{NONE, pairs, seams};
-use crate::vocab::draft::{Draft, Merge};
+use crate::vocab::draft::Draft;
+use crate::vocab::merges::{self, Merge, NamedMerge};
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, LITERAL, PRESENT, Tokens};
 use crate::vocab::{Rejected, ensure, names};
 
 pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let mut vocabulary = draft.lay_out()?;
-    let (tokens, merges) = (vocabulary.view(), draft.merges.as_deref());
-    let ranks = merges.map_or(draft.tokens.len(), <[_]>::len);
+    let (tokens, named) = (vocabulary.view(), draft.merges.take());
+    let ranks = named.as_ref().map_or(draft.tokens.len(), Vec::len);
     ensure(ranks <= draft.limits.merges && ranks + 256 < NONE as usize)?;
 
-    let listed = merges.map(|merges| rank_merges(tokens, merges)).transpose()?;
+    let listed = named.map(|named| Listed::new(tokens, &named)).transpose()?;
     let mut ids = vec![NO_ID; 256 + ranks];
     for byte in 0..=u8::MAX {
         ids[usize::from(byte)] = tokens.find(&[byte], LITERAL, 0).unwrap_or(NO_ID);
     }
     let lacks_bytes = names::text_bytes().any(|byte| ids[usize::from(byte)] == NO_ID);
     // Only `tokenizers` drops bytes, and its files list their merges.
-    ensure(!lacks_bytes || merges.is_some())?;
+    ensure(!lacks_bytes || listed.is_some())?;
 
     let mut shortest_first: Vec<(usize, usize, u32)> = (draft.tokens.iter().enumerate())
         .filter(|(_, (_, bytes, flags))| flags & LITERAL == 0 && bytes.len() > 1)
@@ -37,15 +38,15 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         .collect();
     shortest_first.sort_by_key(|token| token.0);
     let mut of_bytes: Box<BytePairs> = vec![NONE; 1 << 16].try_into().expect("it has that size");
-    let mut rules = Found(HashMap::with_capacity(ranks));
+    let mut rules = Found(HashMap::with_capacity(shortest_first.len()));
     let (mut lens, mut joints) = (vec![1u32; ids.len()], vec![0; seams::WORDS]);
     let (mut merger, mut parts, mut has_shortcuts) = (Merger::default(), Vec::new(), false);
     for (len, position, id) in shortest_first {
         let bytes = tokens.at(id as usize);
         parts.clear();
         merger.merge_bytes(&rules, &of_bytes, bytes, &mut parts);
-        let joint = lens[parts[0] as usize];
-        let rank = listed.as_ref().map_or(Some(position), |all| all.get(&(id, joint)).copied());
+        let (first, joint) = (ids[parts[0] as usize], lens[parts[0] as usize]);
+        let rank = listed.as_ref().map_or(Some(position), |listed| listed.rank(id, first));
         let (&[left, right], Some(rank)) = (&parts[..], rank) else {
             has_shortcuts |= draft.whole_pieces;
             continue;
@@ -67,8 +68,7 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         let spelt = vocabulary.flags.iter_mut().filter(|flags| **flags == PRESENT);
         spelt.for_each(|flags| *flags |= EMITTED);
     }
-    let entries: Vec<_> = rules.0.into_iter().collect();
-    let (pair_seed, buckets, slots) = pairs::build(&entries, vocabulary.seed);
+    let (pair_seed, buckets, slots) = pairs::build(rules.0.into_iter(), vocabulary.seed);
     let joints = seams::folded(joints);
     let facts = [pair_seed, has_shortcuts.into(), lacks_bytes.into()];
     let own = [
@@ -89,19 +89,33 @@ fn without_counting_end(ids: &[u32]) -> &[u32] {
     &ids[..=made.take_while(counts_on).last().unwrap_or(last)]
 }
 
-/// Maps a token's id and the length of a left part to the rank of that merge. The last one counts.
-fn rank_merges(tokens: Tokens, merges: &[Merge]) -> Result<HashMap<(u32, u32), usize>, Rejected> {
-    let mut ranks = HashMap::with_capacity(merges.len());
-    let (mut joined, mut buffer) = (String::new(), Vec::new());
-    for (rank, [left, right]) in merges.iter().enumerate() {
-        joined.clear();
-        joined.extend([&**left, right]);
-        let id = tokens.id_of(&joined, &mut buffer).ok_or(Rejected)?;
-        tokens.id_of(right, &mut buffer).ok_or(Rejected)?;
-        tokens.id_of(left, &mut buffer).ok_or(Rejected)?;
-        ranks.insert((id, buffer.len() as u32), rank);
+/// A list of merges, with a chain through those that make each token, from its last to its first.
+struct Listed {
+    merges: Vec<Merge>,
+    /// By id.
+    last: Vec<u32>,
+    /// By rank.
+    earlier: Vec<u32>,
+}
+
+impl Listed {
+    fn new(tokens: Tokens, named: &[NamedMerge]) -> Result<Self, Rejected> {
+        let merges = merges::number(tokens, named, "")?;
+        let (mut last, mut earlier) = (vec![NONE; tokens.size()], Vec::new());
+        for (merge, rank) in merges.iter().zip(0..) {
+            earlier.push(std::mem::replace(&mut last[merge.made as usize], rank));
+        }
+        Ok(Self { merges, last, earlier })
     }
-    Ok(ranks)
+
+    /// The rank of the last merge that makes a token from this left part.
+    fn rank(&self, made: u32, left: u32) -> Option<usize> {
+        let mut rank = self.last[made as usize] as usize;
+        while self.merges.get(rank)?.left != left {
+            rank = self.earlier[rank] as usize;
+        }
+        Some(rank)
+    }
 }
 
 /// The pairs found so far.
