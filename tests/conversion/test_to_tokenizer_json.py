@@ -72,6 +72,14 @@ def test_a_prefix_space_is_kept(pattern, tmp_path):
     assert_same_ids(tok, converted(tok), hard_texts(seed=1))
 
 
+def test_a_merge_that_looks_like_the_header_of_merges_txt_is_kept(tmp_path):
+    tokens = [bytes([byte]) for byte in range(256)] + [b"#versions"[:size] for size in range(2, 10)]
+    ranks = {token: rank for rank, token in enumerate(tokens)}
+    theirs = converted(get_tokenizer(write_ranks(tmp_path, ranks), pattern=CL100K))
+    reference = tiktoken_for(ranks, CL100K)
+    assert theirs.encode("#versionsx").ids == reference.encode_ordinary("#versionsx")
+
+
 def test_sentencepiece_bpe_keeps_its_spaces():
     path = shared("sentencepiece/mistral01.model")
     theirs = converted(get_tokenizer(path))

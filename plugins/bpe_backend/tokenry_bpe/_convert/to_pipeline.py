@@ -26,7 +26,7 @@ def restate(source: Source) -> dict[str, Any]:
             # tiktoken takes a piece that is a token as it is, even one that no merge would form.
             "ignore_merges": True,
             "vocab": vocabulary.ids,
-            "merges": list(map(" ".join, merges_by_score(scores))),
+            "merges": list(merges_by_score(scores)),
         },
     }
 
