@@ -168,6 +168,27 @@ def test_a_merge_that_is_listed_twice_counts_where_it_first_stands(tmp_path):
     assert_like_llama_cpp(write_gguf(tmp_path / "a.gguf", metadata), ["hel"])
 
 
+@pytest.mark.parametrize("model", ["gpt2", "llama"])
+def test_a_merge_that_looks_like_the_header_of_merges_txt_counts(model, tmp_path):
+    word = "#versions"
+    longer = [word[:size] for size in range(2, len(word) + 1)]
+    if model == "llama":
+        metadata = scored(model, {it: -1.0 * at for at, it in enumerate(["▁", *word, *longer])})
+    else:
+        metadata = with_tokens(tiny_bpe("qwen2"), dict.fromkeys(longer, NORMAL))
+        metadata[".merges"] = [f"{it[:-1]} {it[-1]}" for it in longer]
+    assert_like_llama_cpp(write_gguf(tmp_path / "a.gguf", metadata), [word])
+
+
+@pytest.mark.parametrize("odd", ['"', "\\", "\x01", "\x7f", "\\u007f", "x" * 200])
+def test_any_character_may_stand_in_a_merge(odd, tmp_path):
+    longer = [f"a{odd}"[:size] for size in range(2, len(odd) + 2)]
+    metadata = scored("gemma4", dict.fromkeys(["▁", "a", *odd, *longer], 0.0))
+    metadata[".merges"] = [f"{it[:-1]} {it[-1]}" for it in longer]
+    path = write_gguf(tmp_path / "a.gguf", metadata | {".bos_token_id": 1})
+    assert_like_llama_cpp(path, [f"a{odd}", f"{odd}a{odd}a"])
+
+
 def test_the_types_of_tokens_decide_what_plain_text_can_spell(tmp_path):
     more = {"<think>": USER_DEFINED, "<|im_end|>": NORMAL, "<PRE>": USER_DEFINED, "[PAD1]": UNUSED}
     path = write_gguf(tmp_path / "a.gguf", with_tokens(tiny_bpe(), more))

@@ -6,8 +6,10 @@ of its items, a 64-bit count and the items. Nothing after the metadata is ever r
 
 from __future__ import annotations
 
+import io
+import re
 import struct
-from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from tokenry.plugin import MAX_TOKEN_BYTES, RangedFile, SourceFile
@@ -27,21 +29,54 @@ _MAX_ITEM_BYTES = 2 * MAX_TOKEN_BYTES + 1  # a merge is two tokens and a space
 _MAX_TEXT_BYTES = 2**22
 _LEAST_TENSOR_BYTES = 24
 _CHUNK_BYTES = 2**21
+_RUN = 64
 
 
 def extract(file: RangedFile) -> bytes:
     """Return a GGUF file of only the metadata that the tokenizer needs."""
-    reader = _Reader(file)
-    entries = [reader.entry_bytes(key) for key in reader.needed_keys()]
-    return b"".join([_HEADER.pack(b"GGUF", 3, 0, len(entries)), *entries])
+    walker = _Walker(file)
+    places = walker.needed_entries()
+    data = memoryview(walker.data)
+    return b"".join([_HEADER.pack(b"GGUF", 3, 0, len(places)), *(data[it] for it in places)])
 
 
 def parse(file: SourceFile) -> dict[str, Any]:
-    """Return the metadata that the tokenizer needs."""
-    data = file.data
-    ranged = RangedFile(file.name, file.location, len(data), lambda at, size: data[at : at + size])
-    reader = _Reader(ranged, data)
-    return {key: reader.value() for key in reader.needed_keys()}
+    """Return the metadata of a file from `extract`, which has checked its types and lengths."""
+    stream = io.BytesIO(file.data)
+    *_, entries = _HEADER.unpack(stream.read(_HEADER.size))
+    values = {}
+    for _ in range(entries):
+        key = _read_strings(stream, 1)[0].decode(errors="replace")
+        try:
+            values[key] = _read_value(stream)
+        except UnicodeDecodeError:
+            raise file.invalid(f"{key[:80]!r} is not UTF-8") from None
+    return values
+
+
+def _read_value(stream: io.BytesIO) -> Any:
+    """An array of strings is `list[bytes]`, one of bytes is `bytes`, and any other a tuple."""
+    (kind,) = _read_numbers(stream, "I")
+    if kind == _STRING:
+        return _read_strings(stream, 1)[0].decode()
+    if kind != _ARRAY:
+        return _read_numbers(stream, _NUMBERS[kind])[0]
+    kind, count = _read_numbers(stream, "IQ")
+    if kind == _STRING:
+        return _read_strings(stream, count)
+    if _NUMBERS[kind] in "Bb":
+        return stream.read(count)
+    return _read_numbers(stream, f"{count}{_NUMBERS[kind]}")
+
+
+def _read_numbers(stream: io.BytesIO, codes: str) -> tuple[Any, ...]:
+    layout = struct.Struct(f"<{codes}")
+    return layout.unpack(stream.read(layout.size))
+
+
+def _read_strings(stream: io.BytesIO, count: int) -> list[bytes]:
+    read, number = stream.read, int.from_bytes
+    return [read(number(read(8), "little")) for _ in range(count)]
 
 
 def _is_needed(key: str) -> bool:
@@ -52,51 +87,39 @@ def _is_needed(key: str) -> bool:
     )
 
 
-class _Reader:
-    """Walks the metadata. `_data` holds the file from its start to as far as has been needed."""
+@cache
+def _run_of_short_strings() -> re.Pattern[bytes]:
+    """Return a regex for `_RUN` strings. It passes over them three times as fast as a loop."""
+    one = b"|".join(re.escape(_LENGTH.pack(size)) + b".{%d}" % size for size in range(96))
+    return re.compile(b"(?:%s){%d}" % (one, _RUN), re.DOTALL)
 
-    def __init__(self, file: RangedFile, data: bytes = b"") -> None:
+
+class _Walker:
+    """Checks the metadata. `data` holds the file from its start to as far as has been needed."""
+
+    def __init__(self, file: RangedFile) -> None:
+        self.data = bytearray()
         self._file = file
-        self._data = data
         self._at = 0
         self._subject = "its header"
 
-    def needed_keys(self) -> Iterator[str]:
-        """Yield each key that the tokenizer needs. The caller then reads its value."""
-        seen = set()
+    def needed_entries(self) -> list[slice]:
+        """Return the places in `data` of the keys that the tokenizer needs, with their values."""
+        places, seen = [], set()
         for number in range(1, self._header() + 1):
-            self._subject = f"key {number}"
-            key = self._string(_MAX_KEY_BYTES).decode(errors="replace")
+            start, self._subject = self._at, f"key {number}"
+            key = self._take(self._length(_MAX_KEY_BYTES)).decode(errors="replace")
             self._subject = repr(key[:80])
             if not key or key in seen:
                 raise self._file.invalid(f"it is damaged: the key {self._subject} is not unique")
             seen.add(key)
             if _is_needed(key):
-                yield key
+                self._skip_value(_MAX_TEXT_BYTES)
+                self._fetch(self._at)
+                places.append(slice(start, self._at))
             else:
                 self._skip_value(_MAX_METADATA_BYTES)
-
-    def entry_bytes(self, key: str) -> bytes:
-        """Pass over a value, and return it with its key as the file spells them."""
-        start, spelling = self._at, key.encode()
-        self._skip_value(_MAX_TEXT_BYTES)
-        self._fetch(self._at)
-        return _LENGTH.pack(len(spelling)) + spelling + self._data[start : self._at]
-
-    def value(self) -> Any:
-        """Read a value. An array of strings is a list, of bytes `bytes`, and of others a tuple."""
-        kind = self._type()
-        if kind == _STRING:
-            return self._text()
-        if kind != _ARRAY:
-            return self._number(_NUMBERS[kind])
-        kind, count = self._array_header()
-        if kind == _STRING:
-            return self._strings(count)
-        items = self._take(count * struct.calcsize(_NUMBERS[kind]))
-        return (
-            items if _NUMBERS[kind] in "Bb" else struct.unpack(f"<{count}{_NUMBERS[kind]}", items)
-        )
+        return places
 
     def _header(self) -> int:
         """Check the header, and return the number of entries."""
@@ -116,7 +139,7 @@ class _Reader:
     def _skip_value(self, most_text_bytes: int) -> None:
         kind = self._type()
         if kind == _STRING:
-            self._advance(self._limit(self._number("Q"), most_text_bytes))
+            self._advance(self._length(most_text_bytes))
         elif kind != _ARRAY:
             self._advance(struct.calcsize(_NUMBERS[kind]))
         else:
@@ -136,71 +159,41 @@ class _Reader:
         kind = self._type()
         if kind == _ARRAY:
             raise self._file.invalid(f"{self._subject} nests arrays, which llama.cpp refuses too")
-        return kind, self._limit(self._number("Q"), _MAX_ITEMS)
+        return kind, self._length(_MAX_ITEMS)
 
     def _skip_strings(self, count: int) -> None:
         self._check_end(self._at + count * _LENGTH.size)
-        # This loop is most of a load, so it calls no method while the data lasts.
-        data, at, unpack = self._data, self._at, _LENGTH.unpack_from
-        for _ in range(count):
-            try:
-                (length,) = unpack(data, at)
-            except struct.error:
-                data = self._fetch(at + _LENGTH.size)
-                (length,) = unpack(data, at)
-            if length > _MAX_ITEM_BYTES:
-                self._limit(length, _MAX_ITEM_BYTES)
-            at += 8 + length
-        self._advance(at - self._at)
+        for left in range(count, 0, -_RUN):
+            if left >= _RUN and (run := _run_of_short_strings().match(self.data, self._at)):
+                self._advance(run.end() - self._at)
+                continue
+            for _ in range(min(left, _RUN)):
+                self._advance(self._length(_MAX_ITEM_BYTES))
 
-    def _strings(self, count: int) -> list[str]:
-        """Read strings from data that is all there. Stray bytes are spelt as `\\xff`."""
-        data, at, unpack = self._data, self._at, _LENGTH.unpack_from
-        strings = []
-        try:
-            for _ in range(count):
-                start = at + 8
-                at = start + unpack(data, at)[0]
-                try:
-                    strings.append(data[start:at].decode())
-                except UnicodeDecodeError:
-                    strings.append(data[start:at].decode(errors="backslashreplace"))
-        except (struct.error, OverflowError):
-            at += _LENGTH.size
-        self._advance(at - self._at)
-        return strings
-
-    def _text(self) -> str:
-        try:
-            return self._string(_MAX_TEXT_BYTES).decode()
-        except UnicodeDecodeError:
-            raise self._file.invalid(f"{self._subject} is not UTF-8") from None
-
-    def _string(self, most_bytes: int) -> bytes:
-        return self._take(self._limit(self._number("Q"), most_bytes))
+    def _length(self, most: int) -> int:
+        return self._limit(self._number("Q"), most)
 
     def _number(self, code: str) -> Any:
         return struct.unpack(f"<{code}", self._take(struct.calcsize(code)))[0]
 
-    def _take(self, size: int) -> bytes:
+    def _take(self, size: int) -> bytearray:
         self._advance(size)
-        return self._fetch(self._at)[self._at - size : self._at]
+        self._fetch(self._at)
+        return self.data[self._at - size : self._at]
 
     def _advance(self, size: int) -> None:
         self._check_end(self._at + size)
         self._at += size
 
-    def _fetch(self, end: int) -> bytes:
-        """Return the file's data, at least up to `end`."""
-        self._check_end(end)
-        if end > len(self._data):
-            # Growing by a share of what is there keeps the requests few and the copying linear.
-            ahead = max(_CHUNK_BYTES, len(self._data) // 2)
+    def _fetch(self, end: int) -> None:
+        """Make `data` reach at least to `end`, which is inside the file."""
+        if end > len(self.data):
+            # Growing by a share of what is there keeps the requests few.
+            ahead = max(_CHUNK_BYTES, len(self.data) // 2)
             stop = min(end + ahead, self._file.size)
-            self._data += self._file.read(len(self._data), stop - len(self._data))
-            if end > len(self._data):
+            self.data += self._file.read(len(self.data), stop - len(self.data))
+            if end > len(self.data):
                 raise self._file.invalid("it was truncated while it was being read")
-        return self._data
 
     def _check_end(self, end: int) -> None:
         if end > self._file.size:

@@ -27,11 +27,11 @@ class Metadata:
             raise self.file.invalid(f"its {_full(key)} has the wrong type")
         return value
 
-    def take_strings(self, key: str) -> list[str]:
+    def take_strings(self, key: str) -> list[bytes]:
         """Return an array of strings that must be there, and let go of it: these are large."""
         if key not in self:
             raise self.file.invalid(f"it has no {_full(key)}")
-        strings = self.get(key, list[str]())
+        strings = self.get(key, list[bytes]())
         del self._values[_full(key)]
         return strings
 
@@ -46,6 +46,11 @@ class Metadata:
         """Return the strings whose keys have a prefix, by the rest of their keys."""
         keys = (key for key in self._values if key.startswith(prefix))
         return {key.removeprefix(prefix): self.get(key, "") for key in keys}
+
+
+def as_text(string: bytes) -> str:
+    """Decode a token or a merge. Stray bytes are spelt as `\\xff`."""
+    return string.decode("utf-8", "backslashreplace")
 
 
 def _full(key: str) -> str:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from json.encoder import encode_basestring as _quoted
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from tokenry.plugin import bytes_to_name, character_map_steps, merges_by_score
+from tokenry_gguf import _models
 from tokenry_gguf._metadata import Metadata
 from tokenry_gguf._splitting import GPT2, SPLITTINGS, Splitting
 from tokenry_gguf._steps import (
@@ -29,9 +27,6 @@ _DROP_FIRST_SPACE = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
 # What follows the first character when another one is decomposed: marks, and parts of Hangul.
 _TAILS = r"[\p{M}\x{1161}-\x{1175}\x{11a8}-\x{11c2}]"
 _IN_WORD = r"[^\s\p{P}!-/:-@\[-`{-~▁]"
-_SCALES = [(10.0**places, f"e-{places}") for places in range(15, 23)]
-# Large lists are written so many items at a time, to keep the peak of memory low.
-_BATCH = 2**14
 
 
 class Parts(NamedTuple):
@@ -45,8 +40,7 @@ class Parts(NamedTuple):
 
 def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting) -> Parts:
     """The model `gpt2`: BPE by a list of merges."""
-    # Of a merge that is listed twice, llama.cpp takes the first and `tokenizers` the last.
-    merges = dict.fromkeys(metadata.take_strings(".merges"))
+    merges = _models.from_lines(_distinct(metadata.take_strings(".merges")))
     if not splitting.byte_level:
         return _over_characters(metadata, vocabulary, splitting, merges)
     if splitting.patterns == (GPT2,):
@@ -56,12 +50,18 @@ def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Spl
     # llama.cpp drops a byte without a token after merging, so its neighbours never join.
     if missing := [name for name in bytes_to_name(_TEXT_BYTES) if name not in vocabulary.ids]:
         splitters.append(split(f"[{_members(missing)}]"))
-    model = _bpe({"ignore_merges": splitting.whole_words}, vocabulary, merges)
+    model = _models.bpe({"ignore_merges": splitting.whole_words}, vocabulary.ids, merges)
     return Parts(list(splitting.normalizers), splitters, [byte_level()], model)
 
 
+def _distinct(merges: list[bytes]) -> Iterable[bytes]:
+    """Of a merge that is listed twice, llama.cpp takes the first and `tokenizers` the last."""
+    has_repeats = len(set(merges)) < len(merges)  # a set is quicker to fill than a dictionary
+    return dict.fromkeys(merges) if has_repeats else merges
+
+
 def _over_characters(
-    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, merges: Iterable[str]
+    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, merges: Iterable[bytes]
 ) -> Parts:
     """The same, for the few models that merge characters and not bytes."""
     scheme = _prepend_scheme(metadata)
@@ -75,9 +75,7 @@ def _over_characters(
         splitters.append(split(f"[^{_members(it for it in vocabulary.ids if len(it) == 1)}]"))
     prefixed = scheme == "first" or PREPEND_SPACE in splitting.normalizers
     unknown = vocabulary.role_name("unk") if splitting.unknown else None
-    # A token may itself start with a space.
-    pairs = ((it[:1] + it[1:].partition(" ")[0], it[1:].partition(" ")[2]) for it in merges)
-    model = _bpe({"byte_fallback": True, "unk_token": unknown}, vocabulary, pairs)
+    model = _models.bpe({"byte_fallback": True, "unk_token": unknown}, vocabulary.ids, merges)
     return Parts(list(splitting.normalizers), splitters, _piece_decoders(prefixed), model)
 
 
@@ -103,7 +101,7 @@ def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     }
     options = {"byte_fallback": True, "unk_token": vocabulary.role_name("unk")}
     try:
-        model = _bpe(options, vocabulary, map(" ".join, merges_by_score(scores)))
+        model = _models.bpe(options, vocabulary.ids, _models.from_pairs(merges_by_score(scores)))
     except ValueError as error:
         raise metadata.file.invalid(str(error)) from None
     return Parts(normalizers, splitters, _piece_decoders(prefixed), model)
@@ -119,13 +117,6 @@ def _prepend_scheme(metadata: Metadata) -> str:
 def _piece_decoders(prefixed: bool) -> list[Step]:
     steps = [RESTORE_SPACES, {"type": "ByteFallback"}, {"type": "Fuse"}]
     return [*steps, _DROP_FIRST_SPACE] if prefixed else steps
-
-
-def _bpe(options: dict[str, Any], vocabulary: GgufVocabulary, merges: Iterable[Any]) -> list[bytes]:
-    opening = _dump({"type": "BPE", **options})[:-1]
-    # This is twice as fast as dumping the dictionary.
-    vocab = _joined(f"{_quoted(name)}:{token_id}" for name, token_id in vocabulary.ids.items())
-    return [opening, b',"vocab":{', *vocab, b'},"merges":[', *_items(merges), b"]}"]
 
 
 def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
@@ -163,7 +154,7 @@ def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
         "vocab": vocabulary.ids,
     }
     decoder = {"type": "WordPiece", "prefix": "##", "cleanup": True}
-    return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], [_dump(model)])
+    return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], [_models.dump(model)])
 
 
 def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
@@ -180,12 +171,8 @@ def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     spacing, splitters = _spacing(vocabulary, trims, prefixed)
 
     tokens = zip(vocabulary.names, vocabulary.types, vocabulary.scores(), strict=True)
-    entries = (
-        f"[{_quoted(name)},{_exact(0.0 if kind == USER_DEFINED else score)}]"
-        for name, kind, score in tokens
-    )
-    opening = _dump({"type": "Unigram", "unk_id": vocabulary.role_ids.get("unk")})[:-1]
-    model = [opening, b',"vocab":[', *_joined(entries), b"]}"]
+    scored = ((name, 0.0 if kind == USER_DEFINED else score) for name, kind, score in tokens)
+    model = _models.unigram(vocabulary.role_ids.get("unk"), scored)
     decoders = [RESTORE_SPACES, {"type": "Fuse"}, *[_DROP_FIRST_SPACE] * prefixed]
     return Parts(normalizers + spacing, splitters, decoders, model)
 
@@ -214,38 +201,3 @@ def _spacing(
     else:
         normalizers = []
     return normalizers, [metaspace("never", split=by_words)]
-
-
-def _exact(score: float) -> str:
-    """Spell a score so that `tokenizers` reads that very number, on which ties depend.
-
-    It rounds the digits to a float and then scales them, which is off by a bit for one in seven
-    of the usual spellings. Digits that are a float already, scaled back exactly, are safe.
-    """
-    for scale, exponent in _SCALES:
-        digits = round(score * scale)
-        if abs(digits) >= 2**64:
-            break
-        if digits / scale == score:
-            return f"{digits}{exponent}"
-    return repr(score)
-
-
-def _items(values: Iterable[Any]) -> Iterator[bytes]:
-    """Yield the inside of a JSON array."""
-    remaining, comma = iter(values), b""
-    while batch := list(islice(remaining, _BATCH)):
-        yield comma + _dump(batch)[1:-1]
-        comma = b","
-
-
-def _joined(members: Iterator[str]) -> Iterator[bytes]:
-    """Yield the inside of a JSON array or object, given its members as JSON."""
-    comma = b""
-    while batch := ",".join(islice(members, _BATCH)):
-        yield comma + batch.encode()
-        comma = b","
-
-
-def _dump(value: Any) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()

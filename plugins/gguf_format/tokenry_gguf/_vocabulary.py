@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import compress
 
 from tokenry.plugin import AddedToken
-from tokenry_gguf._metadata import Metadata
+from tokenry_gguf._metadata import Metadata, as_text
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 
@@ -58,7 +58,7 @@ class GgufVocabulary:
 
     def __init__(self, metadata: Metadata, model: str) -> None:
         self._metadata = metadata
-        self.names = metadata.take_strings(".tokens")
+        self.names = list(map(as_text, metadata.take_strings(".tokens")))
         self.ids = self._number_tokens()
         self.types = list(metadata.for_each_token(".token_type", len(self.names), NORMAL))
         for name in self._control_names():
