@@ -3,10 +3,13 @@
 import shutil
 
 import pytest
+from bpe_backend.helpers import write_ranks
 
 import tiny
 from tokenry import ConversionError, OptionError, StorageError, get_tokenizer
+from tokenry.plugin import bytes_to_name
 from tokenry_bpe._convert import to_pipeline
+from tokenry_bpe._patterns import CL100K
 
 
 @pytest.fixture
@@ -28,6 +31,23 @@ def sabotage(monkeypatch):
         monkeypatch.setattr(to_pipeline, "restate", spoilt)
 
     return spoil
+
+
+@pytest.mark.parametrize("word", [b"#versions", b" hello", b"\n\n\n"])
+def test_a_lost_merge_is_found_though_its_token_is_taken_whole(word, sabotage, tmp_path):
+    tokens = [bytes([byte]) for byte in range(256)]
+    tokens += [word[:size] for size in range(2, len(word) + 1)]
+    ranks = {token: rank for rank, token in enumerate(tokens)}
+    tok = get_tokenizer(write_ranks(tmp_path, ranks), pattern=CL100K)
+    last = bytes_to_name(word)
+
+    def lose_the_last(document):
+        model = document["model"]
+        model["merges"] = [pair for pair in model["merges"] if "".join(pair) != last]
+
+    sabotage(lose_the_last)
+    with pytest.raises(ConversionError, match="would get"):
+        tok.to_files(format="tokenizer.json")
 
 
 def test_one_wrong_token_is_found_and_nothing_is_written(tok, sabotage, tmp_path):

@@ -43,6 +43,8 @@ def generated_texts(codec: Codec) -> Iterator[str]:
     ordinary = sorted(set(codec.model.vocab.values()) - set(codec.added_names))
     tokens = [_completed(codec.model.token_bytes(token_id)) for token_id in ordinary]
     yield from tokens
+    # Some models take a piece that is a token as it is. One character more makes them merge it.
+    yield from (token + token[-1:] for token in tokens)
     draw.shuffle(tokens)
     for start in range(0, len(tokens), _TOKENS_IN_A_ROW):
         yield "".join(tokens[start : start + _TOKENS_IN_A_ROW])
