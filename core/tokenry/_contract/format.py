@@ -29,8 +29,9 @@ class RangedFile(NamedTuple):
 class Contents(NamedTuple):
     """What a format found in a file.
 
-    `pipeline` is a whole `tokenizer.json`, parsed or not, which any engine then runs. Without
-    one, the file itself goes to the format's backends. `settings` has the keys of
+    `pipeline` is a whole `tokenizer.json`, parsed or not, which any engine then runs. A BPE
+    model in it may list its tokens as `ranked`, best first, in the place of `merges`. Without a
+    pipeline, the file itself goes to the format's backends. `settings` has the keys of
     `tokenizer_config.json`, and yields to a folder's own.
     """
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -39,6 +40,10 @@ class Pipeline(NamedTuple):
             vocab = _scored_vocab(vocab, self.file)
         check_vocab(vocab, self.file)
         if model["type"] == "BPE":
+            if "ranked" in model and "merges" not in model:
+                from tokenry._contract.ranked import listed_merges
+
+                model["merges"] = listed_merges(model.pop("ranked"), self.file)
             merges, prefix = model.get("merges"), model.get("continuing_subword_prefix") or ""
             model["merges"] = checked_merges(merges, vocab, self.file, prefix)
         return model
@@ -61,7 +66,7 @@ class Pipeline(NamedTuple):
             **keys,
         }
         # The model goes last, byte for byte as it came, so that its hash stays the same.
-        rest = self if model is None else from_model(model, self.file)
+        rest = with_merges(self) if model is None else from_model(model, self.file)
         return json.dumps(head)[:-1].encode() + b', "model": ' + rest.file.data[rest.model_start :]
 
     def model_with(self, tokens: Mapping[str, int]) -> Component:
@@ -98,6 +103,19 @@ def from_model(model: Component, origin: SourceFile) -> Pipeline:
         raise origin.invalid("a token holds a lone surrogate") from None
     file = SourceFile(origin.name, data, "tokenizer.json", origin.location)
     return Pipeline(None, None, None, file, len(opening))
+
+
+def with_merges(pipeline: Pipeline) -> Pipeline:
+    """Return a pipeline whose model other libraries read, which they do not with `ranked`."""
+    if re.compile(rb'"ranked"\s*:\s*\[').search(pipeline.file.data, pipeline.model_start):
+        return with_model(pipeline, pipeline.model())
+    return pipeline
+
+
+def with_model(pipeline: Pipeline, model: Component) -> Pipeline:
+    """Return the same steps around another model."""
+    rewritten = from_model(model, pipeline.file)
+    return pipeline._replace(file=rewritten.file, model_start=rewritten.model_start)
 
 
 def model_digest(pipeline: Pipeline) -> str:

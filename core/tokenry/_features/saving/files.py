@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from tokenry._contract.pipeline import Pipeline, from_model, model_digest
+from tokenry._contract.pipeline import Pipeline, model_digest, with_merges, with_model
 from tokenry._formats.switches import read_switch
 from tokenry._plugins.registry import registry
 from tokenry._runtime import template as templates
@@ -101,8 +101,8 @@ def _pipeline_files(codec: Codec, pipeline: Pipeline, own: Keys) -> dict[str, by
     new = {token.content: it for token, it in added.items() if model.id_to_token(it) is None}
     if new and list(new.values()) != list(range(len(model.vocab), len(model.vocab) + len(new))):
         # `tokenizers` would count its way to other ids, so these go into the model itself.
-        rewritten = from_model(pipeline.model_with(new), pipeline.file)
-        pipeline = pipeline._replace(file=rewritten.file, model_start=rewritten.model_start)
+        pipeline = with_model(pipeline, pipeline.model_with(new))
+    pipeline = with_merges(pipeline)
     if pipeline is not model.source.pipeline or codec.settings.digest:
         own["digests"] = {model_digest(pipeline): codec.settings.digest or model.digest}
     if model.source.options:

@@ -14,6 +14,7 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 use super::guarded;
 use crate::models::compile;
 use crate::vocab::draft::{Draft, Limits};
+use crate::vocab::merges::Merges;
 use crate::vocab::parse::{self, Listed};
 use crate::vocab::store::{Compiled, Kind};
 use crate::vocab::{Rejected, ensure};
@@ -70,9 +71,11 @@ impl NativeVocab {
                 return compile(draft);
             }
             let tokens = tokens.iter().map(|(name, id)| (Cow::from(&**name), *id)).collect();
-            let merges = merges
-                .as_ref()
-                .map(|all| all.iter().map(|[a, b]| [Cow::from(&**a), Cow::from(&**b)]).collect());
+            let merges = merges.as_ref().map(|all| {
+                Merges::Listed(
+                    all.iter().map(|[a, b]| [Cow::from(&**a), Cow::from(&**b)]).collect(),
+                )
+            });
             compile(
                 Listed { tokens, merges, scores, notes }
                     .into_draft(layout == "model", limits(most))?,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::merges::NamedMerge;
+use super::merges::Merges;
 use super::store::Kind;
 use super::tokens::{LITERAL, PRESENT, Tokens};
 use super::{Rejected, ensure, names};
@@ -23,7 +23,7 @@ pub struct Draft<'a> {
     /// Each token's id, its place in `bytes`, and its flags.
     pub(crate) tokens: Vec<(u32, Range<usize>, u8)>,
     /// Without a list, any two tokens that spell a third merge, the lowest id first.
-    pub merges: Option<Vec<NamedMerge<'a>>>,
+    pub merges: Option<Merges<'a>>,
     /// Unigram's, by id.
     pub scores: Vec<f64>,
     /// A piece that is a token is not merged at all.

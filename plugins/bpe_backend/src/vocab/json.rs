@@ -25,6 +25,7 @@ pub struct Object<T>(pub T);
 pub struct ModelObject<'a> {
     pub vocab: Vocab<'a>,
     pub merges: Option<Vec<ListedMerge<'a>>>,
+    pub ranked: Option<Vec<Name<'a>>>,
     /// The same object, with its vocabulary and merges emptied.
     pub emptied: String,
 }
@@ -74,7 +75,7 @@ impl<'de> Visitor<'de> for Reading<ModelObject<'de>> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let (mut vocab, mut merges, mut members) = (None, None, Vec::new());
+        let (mut vocab, mut merges, mut ranked, mut members) = (None, None, None, Vec::new());
         // A key that can be borrowed has no escapes, so it can be written again as it is.
         while let Some(key) = map.next_key::<&str>()? {
             let value = match key {
@@ -86,7 +87,11 @@ impl<'de> Visitor<'de> for Reading<ModelObject<'de>> {
                     merges = Some(map.next_value()?);
                     "[]"
                 }
-                "vocab" | "merges" => return Err(Error::custom("a key is repeated")),
+                "ranked" if ranked.is_none() => {
+                    ranked = Some(map.next_value()?);
+                    "[]"
+                }
+                "vocab" | "merges" | "ranked" => return Err(Error::custom("a key is repeated")),
                 _ => {
                     let option = map.next_value::<&RawValue>()?.get();
                     if option.len() > MAX_OPTION_BYTES || option.starts_with(['[', '{']) {
@@ -98,7 +103,7 @@ impl<'de> Visitor<'de> for Reading<ModelObject<'de>> {
             members.push(format!("\"{key}\": {value}"));
         }
         let vocab = vocab.ok_or_else(|| Error::missing_field("vocab"))?;
-        Ok(ModelObject { vocab, merges, emptied: format!("{{{}}}", members.join(", ")) })
+        Ok(ModelObject { vocab, merges, ranked, emptied: format!("{{{}}}", members.join(", ")) })
     }
 }
 

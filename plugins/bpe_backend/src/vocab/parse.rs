@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::draft::{Draft, Limits};
 use super::json::{ListedMerge, ModelObject, Name, Object, Vocab};
-use super::merges::NamedMerge;
+use super::merges::{Merges, NamedMerge};
 use super::store::Kind;
 use super::{Rejected, ensure, names};
 
@@ -83,7 +83,12 @@ pub fn model(data: &[u8], is_byte_level: bool, limits: Limits) -> Result<Draft<'
         }
     }
     ensure(listed.tokens.iter().all(|token| token.0.len() <= limits.token_bytes))?;
-    listed.merges = model.merges.map(pairs).transpose()?;
+    listed.merges = match (model.merges, model.ranked) {
+        (Some(merges), None) => Some(Merges::Listed(pairs(merges)?)),
+        (None, Some(ranked)) => Some(Merges::Ranked(ranked.into_iter().map(|it| it.0).collect())),
+        (None, None) => None,
+        (Some(_), Some(_)) => return Err(Rejected),
+    };
     listed.into_draft(is_byte_level, limits)
 }
 
@@ -107,7 +112,7 @@ fn pairs(merges: Vec<ListedMerge<'_>>) -> Result<Vec<NamedMerge<'_>>, Rejected> 
 #[derive(Default)]
 pub struct Listed<'a> {
     pub tokens: Vec<(Cow<'a, str>, u32)>,
-    pub merges: Option<Vec<NamedMerge<'a>>>,
+    pub merges: Option<Merges<'a>>,
     pub scores: Option<Vec<f64>>,
     /// The model's object, with its vocabulary and merges emptied.
     pub notes: String,
@@ -133,6 +138,7 @@ impl<'a> Listed<'a> {
         // Affixes are text, so a byte-level model that has them merges the names of its bytes.
         let merges_bytes = is_byte_level && affixes.into_iter().flatten().all(String::is_empty);
         let kind = match (options.kind.as_deref(), &self.merges, &self.scores) {
+            (None, Some(Merges::Ranked(_)), _) => return Err(Rejected),
             (None | Some("BPE"), Some(_), None) if merges_bytes => Kind::ByteBpe,
             (None | Some("BPE"), Some(_), None) => Kind::CharacterBpe,
             (None | Some("WordPiece"), None, None) => Kind::WordPiece,

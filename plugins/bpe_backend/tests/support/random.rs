@@ -17,6 +17,7 @@ use _kernel::models::{Algorithm, PieceEncoder, compile};
 use _kernel::normalize::{CharMap, Form, Local, Normalizer, Normalizers};
 use _kernel::split::{Behavior, Clip, Delimited, Metaspace, Prepend, Scanner, Step, Words};
 use _kernel::vocab::draft::{Draft, Limits};
+use _kernel::vocab::merges::Merges;
 use _kernel::vocab::names;
 use _kernel::vocab::store::{Compiled, Kind};
 
@@ -225,6 +226,6 @@ fn vocabulary(dice: &mut Dice, kind: Kind) -> Draft<'static> {
         draft.add_name(name, id);
         draft.scores.push(score);
     }
-    (draft.merges, draft.whole_pieces) = (Some(merges), dice.one_in(2));
+    (draft.merges, draft.whole_pieces) = (Some(Merges::Listed(merges)), dice.one_in(2));
     draft
 }

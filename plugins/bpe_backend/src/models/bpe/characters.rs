@@ -13,18 +13,18 @@ use crate::split::Joints;
 use crate::vocab::draft::Draft;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, MERGED, Tokens};
-use crate::vocab::{Rejected, ensure, merges, names};
+use crate::vocab::{Rejected, ensure, names};
 
 pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let mut laid = draft.lay_out()?;
-    let named = draft.merges.take().ok_or(Rejected)?;
-    ensure(
-        named.len() <= draft.limits.merges && named.len().max(laid.view().size()) < NONE as usize,
-    )?;
-    let merges = merges::number(laid.view(), &named, &draft.prefix)?;
+    let tokens = laid.view();
+    let merges = draft.merges.take().ok_or(Rejected)?.number(tokens, &draft.prefix)?;
+    ensure(merges.len() <= draft.limits.merges && merges.len().max(tokens.size()) < NONE as usize)?;
 
     let (mut seams, mut joints) = (vec![0; seams::WORDS], Joints::default());
-    for [left, right] in named {
+    let names: Vec<_> = (0..tokens.size()).map(|id| tokens.name(id).unwrap_or_default()).collect();
+    for merge in &merges {
+        let (left, right) = (&names[merge.left as usize], &names[merge.right as usize]);
         if let (Some(before), Some(after)) = (left.chars().next_back(), right.chars().next()) {
             joints.record(before, after);
             seams::record(&mut seams, left.as_bytes(), right.as_bytes());

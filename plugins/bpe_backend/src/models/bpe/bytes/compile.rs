@@ -9,21 +9,26 @@ use bytemuck::cast_slice;
 use foldhash::{HashMap, HashMapExt};
 
 use super::NO_ID;
+use crate::base::cpu::prefetch;
 use crate::models::bpe::merge::{BytePairs, Merger, Query, Rules, byte_pair};
 use crate::models::bpe::{NONE, pairs, seams};
 use crate::vocab::draft::Draft;
-use crate::vocab::merges::{self, Merge, NamedMerge};
+use crate::vocab::merges::Merge;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, LITERAL, PRESENT, Tokens};
 use crate::vocab::{Rejected, ensure, names};
 
+/// A token's merges are asked for from memory this many tokens before its turn.
+const AHEAD: usize = 4;
+
 pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let mut vocabulary = draft.lay_out()?;
-    let (tokens, named) = (vocabulary.view(), draft.merges.take());
-    let ranks = named.as_ref().map_or(draft.tokens.len(), Vec::len);
+    let tokens = vocabulary.view();
+    let merges = draft.merges.take().map(|merges| merges.number(tokens, "")).transpose()?;
+    let ranks = merges.as_ref().map_or(draft.tokens.len(), Vec::len);
     ensure(ranks <= draft.limits.merges && ranks + 256 < NONE as usize)?;
 
-    let listed = named.map(|named| Listed::new(tokens, &named)).transpose()?;
+    let listed = merges.map(|merges| Listed::new(tokens, merges));
     let mut ids = vec![NO_ID; 256 + ranks];
     for byte in 0..=u8::MAX {
         ids[usize::from(byte)] = tokens.find(&[byte], LITERAL, 0).unwrap_or(NO_ID);
@@ -41,7 +46,10 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     let mut rules = Found(HashMap::with_capacity(shortest_first.len()));
     let (mut lens, mut joints) = (vec![1u32; ids.len()], vec![0; seams::WORDS]);
     let (mut merger, mut parts, mut has_shortcuts) = (Merger::default(), Vec::new(), false);
-    for (len, position, id) in shortest_first {
+    for (at, &(len, position, id)) in shortest_first.iter().enumerate() {
+        if let (Some(listed), Some(&(.., soon))) = (&listed, shortest_first.get(at + AHEAD)) {
+            listed.prefetch(soon);
+        }
         let bytes = tokens.at(id as usize);
         parts.clear();
         merger.merge_bytes(&rules, &of_bytes, bytes, &mut parts);
@@ -99,13 +107,18 @@ struct Listed {
 }
 
 impl Listed {
-    fn new(tokens: Tokens, named: &[NamedMerge]) -> Result<Self, Rejected> {
-        let merges = merges::number(tokens, named, "")?;
+    fn new(tokens: Tokens, merges: Vec<Merge>) -> Self {
         let (mut last, mut earlier) = (vec![NONE; tokens.size()], Vec::new());
         for (merge, rank) in merges.iter().zip(0..) {
             earlier.push(std::mem::replace(&mut last[merge.made as usize], rank));
         }
-        Ok(Self { merges, last, earlier })
+        Self { merges, last, earlier }
+    }
+
+    fn prefetch(&self, made: u32) {
+        let rank = self.last[made as usize] as usize;
+        prefetch(self.merges.as_ptr().wrapping_add(rank));
+        prefetch(self.earlier.as_ptr().wrapping_add(rank));
     }
 
     /// The rank of the last merge that makes a token from this left part.
