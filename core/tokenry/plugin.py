@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from tokenry._contract.draft import Draft
     from tokenry._contract.trainer import Trainer, TrainingJob
     from tokenry._formats.charsmap import character_map_steps
-    from tokenry._formats.pieces import merges_by_score
+    from tokenry._formats.pieces import merges_by_score, ranked_by_score
     from tokenry._locate.catalogue import encoding_of
     from tokenry._plugins.install import install_hint
     from tokenry._runtime.matcher import Matcher
@@ -111,6 +111,7 @@ __all__ = [
     "install_hint",
     "merges_by_score",
     "name_to_bytes",
+    "ranked_by_score",
     "require",
     "spell_added",
 ]
@@ -128,6 +129,7 @@ _HOMES = {
     "encoding_of": "_locate.catalogue",
     "install_hint": "_plugins.install",
     "merges_by_score": "_formats.pieces",
+    "ranked_by_score": "_formats.pieces",
 }
 
 if not TYPE_CHECKING:
