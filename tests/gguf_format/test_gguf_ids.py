@@ -1,11 +1,16 @@
 """The ids are llama.cpp's: by its published vectors, and by the program itself."""
 
+import random
+from contextlib import suppress
+from itertools import permutations, product
+
 import pytest
 import tokenizers
 from gguf_format.helpers import (
     CONTROL,
     LARGE,
     NORMAL,
+    SCALE,
     SEPARATOR,
     UNUSED,
     USER_DEFINED,
@@ -21,6 +26,7 @@ from gguf_format.helpers import (
 
 from support import hub_folder, shared
 from tokenry import InvalidFileError, get_tokenizer
+from tokenry.plugin import ranked_by_score
 from tokenry_bpe import _patterns
 from tokenry_gguf._splitting import _IN_BUILD_9222, _IN_LATER_BUILDS, SPLITTINGS
 
@@ -149,6 +155,33 @@ def test_of_tokens_with_one_score_the_leftmost_forms(tmp_path):
     metadata = scored("llama", dict.fromkeys(["▁", *"abcd", "cd", "bc", "ab", "aa", "aaa"], 0.0))
     path = write_gguf(tmp_path / "a.gguf", metadata)
     assert_like_llama_cpp(path, ["abc", "bcd", "abcd", "aab", "aaab", "aaaab", "aaaaaaabcd"])
+
+
+@pytest.mark.parametrize("seed", range(8 * SCALE))
+def test_any_scores_with_ties_merge_as_in_llama_cpp(seed, tmp_path):
+    draw = random.Random(seed)
+    words = ["".join(it) for size in (2, 3, 4) for it in product("aé中", repeat=size)]
+    texts = ["".join(draw.choices("aé中", k=size % 30)) for size in range(300)]
+    scores = dict.fromkeys(["▁", *"aé中"], 0.0)
+    for word in draw.choices(words, [3.0 ** -len(it) for it in words], k=60):
+        longer = {word: -1.0 * draw.randrange(8)} | scores
+        with suppress(ValueError):  # a tie that no order can state
+            ranked_by_score(longer)
+            scores = longer
+    assert len(scores) > 15
+    assert_like_llama_cpp(write_gguf(tmp_path / "a.gguf", scored("llama", scores)), texts)
+
+
+@pytest.mark.parametrize("tied", list(permutations(["ab", "abc", "cd"])), ids="-".join)
+def test_a_tied_token_forms_before_the_next_one_takes_its_end(tied, tmp_path):
+    metadata = scored("llama", dict.fromkeys(["▁", *"abcd", *tied], 0.0))
+    assert_like_llama_cpp(write_gguf(tmp_path / "a.gguf", metadata), ["abcd", "cdabcd", "bcd"])
+
+
+def test_a_token_that_scores_above_a_tied_part_is_refused(tmp_path):
+    scores = dict.fromkeys(["▁", *"abcd", "abc"], 0.0) | {"cd": -1.0, "ab": -1.0}
+    with pytest.raises(InvalidFileError, match="'abc' scores above its part 'ab'"):
+        get_tokenizer(write_gguf(tmp_path / "a.gguf", scored("llama", scores)))
 
 
 def test_ties_that_no_order_of_merges_can_state_are_refused(tmp_path):

@@ -18,7 +18,7 @@ from tokenry.plugin import (
     atomic_file,
     cache_dir,
     character_map_steps,
-    merges_by_score,
+    ranked_by_score,
 )
 
 MAX_TOTAL_BYTES = 128 * 2**20
@@ -47,7 +47,7 @@ def remembered(file: SourceFile, pre: str | None, read: Callable[[], Contents]) 
 def _key(file: SourceFile, pre: str | None) -> str:
     """The code counts by its source, since an install from a repository keeps one version."""
     key = hashlib.sha256(f"{file.sha256} {pre!a}".encode())
-    helpers = [Path(it.__code__.co_filename) for it in (character_map_steps, merges_by_score)]
+    helpers = [Path(it.__code__.co_filename) for it in (character_map_steps, ranked_by_score)]
     for source in (*sorted(Path(__file__).parent.glob("*.py")), *helpers):
         key.update(source.read_bytes())
     return key.hexdigest()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
+
+import msgspec
 
 from tokenry.plugin import (
     AddedToken,
@@ -45,7 +46,7 @@ def read(file: SourceFile, pre: str | None) -> Contents:
     else:
         parts = _pipelines.unigram(metadata, vocabulary)
 
-    head = {
+    pipeline = {
         "version": "1.0",
         "truncation": None,
         "padding": None,
@@ -54,9 +55,9 @@ def read(file: SourceFile, pre: str | None) -> Contents:
         "pre_tokenizer": sequence("pretokenizers", parts.splitters),
         "post_processor": _template(metadata, vocabulary, model, splitting),
         "decoder": sequence("decoders", parts.decoders),
+        "model": parts.model,
     }
-    opening = json.dumps(head)[:-1].encode()
-    return Contents(b"".join([opening, b', "model": ', *parts.model, b"}"]), settings)
+    return Contents(msgspec.json.encode(pipeline), settings)
 
 
 def _model_name(metadata: Metadata) -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tokenry.plugin import bytes_to_name, character_map_steps, merges_by_score
+from tokenry.plugin import bytes_to_name, character_map_steps, ranked_by_score
 from tokenry_gguf import _models
 from tokenry_gguf._metadata import Metadata
 from tokenry_gguf._splitting import GPT2, SPLITTINGS, Splitting
@@ -30,19 +30,20 @@ _IN_WORD = r"[^\s\p{P}!-/:-@\[-`{-~▁]"
 
 
 class Parts(NamedTuple):
-    """A pipeline's steps, and its model as the chunks of a JSON object."""
+    """A pipeline's steps, and its model."""
 
     normalizers: list[Step]
     splitters: list[Step]
     decoders: list[Step]
-    model: list[bytes]
+    model: dict[str, Any]
 
 
 def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting) -> Parts:
     """The model `gpt2`: BPE by a list of merges."""
-    merges = _models.from_lines(_distinct(metadata.take_strings(".merges")))
+    merges = _models.pairs(metadata.take_strings(".merges"))
+    tables = {"vocab": vocabulary.ids, "merges": merges}
     if not splitting.byte_level:
-        return _over_characters(metadata, vocabulary, splitting, merges)
+        return _over_characters(metadata, vocabulary, splitting, tables)
     if splitting.patterns == (GPT2,):
         splitters = [byte_level(use_regex=True)]
     else:
@@ -50,18 +51,12 @@ def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Spl
     # llama.cpp drops a byte without a token after merging, so its neighbours never join.
     if missing := [name for name in bytes_to_name(_TEXT_BYTES) if name not in vocabulary.ids]:
         splitters.append(split(f"[{_members(missing)}]"))
-    model = _models.bpe({"ignore_merges": splitting.whole_words}, vocabulary.ids, merges)
+    model = {"type": "BPE", "ignore_merges": splitting.whole_words, **tables}
     return Parts(list(splitting.normalizers), splitters, [byte_level()], model)
 
 
-def _distinct(merges: list[bytes]) -> Iterable[bytes]:
-    """Of a merge that is listed twice, llama.cpp takes the first and `tokenizers` the last."""
-    has_repeats = len(set(merges)) < len(merges)  # a set is quicker to fill than a dictionary
-    return dict.fromkeys(merges) if has_repeats else merges
-
-
 def _over_characters(
-    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, merges: Iterable[bytes]
+    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, tables: dict[str, Any]
 ) -> Parts:
     """The same, for the few models that merge characters and not bytes."""
     scheme = _prepend_scheme(metadata)
@@ -75,7 +70,7 @@ def _over_characters(
         splitters.append(split(f"[^{_members(it for it in vocabulary.ids if len(it) == 1)}]"))
     prefixed = scheme == "first" or PREPEND_SPACE in splitting.normalizers
     unknown = vocabulary.role_name("unk") if splitting.unknown else None
-    model = _models.bpe({"byte_fallback": True, "unk_token": unknown}, vocabulary.ids, merges)
+    model = {"type": "BPE", "byte_fallback": True, "unk_token": unknown, **tables}
     return Parts(list(splitting.normalizers), splitters, _piece_decoders(prefixed), model)
 
 
@@ -96,14 +91,17 @@ def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     scores = {
         name: score
         for name, kind, score in tokens
-        # No space is left in the text by the time that it is merged.
-        if kind not in (UNKNOWN, CONTROL, BYTE) and " " not in name
+        if kind not in (UNKNOWN, CONTROL, BYTE)
+        # By the time that it is merged, the text has lost its added tokens, and then its spaces.
+        and (kind != USER_DEFINED or "▁" in name)
+        and " " not in name
     }
-    options = {"byte_fallback": True, "unk_token": vocabulary.role_name("unk")}
     try:
-        model = _models.bpe(options, vocabulary.ids, _models.from_pairs(merges_by_score(scores)))
+        tables = {"vocab": vocabulary.ids, "ranked": ranked_by_score(scores)}
     except ValueError as error:
         raise metadata.file.invalid(str(error)) from None
+    unknown = vocabulary.role_name("unk")
+    model = {"type": "BPE", "byte_fallback": True, "unk_token": unknown, **tables}
     return Parts(normalizers, splitters, _piece_decoders(prefixed), model)
 
 
@@ -154,7 +152,7 @@ def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
         "vocab": vocabulary.ids,
     }
     decoder = {"type": "WordPiece", "prefix": "##", "cleanup": True}
-    return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], [_models.dump(model)])
+    return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], model)
 
 
 def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
@@ -170,9 +168,10 @@ def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
     prefixed = trims or metadata.get(".add_space_prefix", False)
     spacing, splitters = _spacing(vocabulary, trims, prefixed)
 
-    tokens = zip(vocabulary.names, vocabulary.types, vocabulary.scores(), strict=True)
-    scored = ((name, 0.0 if kind == USER_DEFINED else score) for name, kind, score in tokens)
-    model = _models.unigram(vocabulary.role_ids.get("unk"), scored)
+    stated = zip(vocabulary.types, vocabulary.scores(), strict=True)
+    scores = [0.0 if kind == USER_DEFINED else score for kind, score in stated]
+    vocab = _models.scored(vocabulary.names, scores)
+    model = {"type": "Unigram", "unk_id": vocabulary.role_ids.get("unk"), "vocab": vocab}
     decoders = [RESTORE_SPACES, {"type": "Fuse"}, *[_DROP_FIRST_SPACE] * prefixed]
     return Parts(normalizers + spacing, splitters, decoders, model)
 
