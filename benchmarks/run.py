@@ -5,6 +5,7 @@ the median of the runs, and a ratio above 1 is in Tokenry's favour.
 """
 
 import argparse
+import compileall
 import json
 import platform
 import sys
@@ -111,6 +112,13 @@ def describe_setup(runs: int) -> str:
     return f"{machine}, Python {platform.python_version()}; {versions}. Median of {runs} runs."
 
 
+def compile_our_modules() -> None:
+    """pip compiled the peers' modules, and does not do that for an editable install."""
+    for pattern in ("core/tokenry", "plugins/*/tokenry_*", "tools/tokenry_*", "adapters/tokenry_*"):
+        for folder in HERE.parent.glob(pattern):
+            compileall.compile_dir(folder, quiet=1)
+
+
 def main() -> int:
     arguments = parse_arguments()
     corpora = read_corpora(arguments.paths)
@@ -127,6 +135,7 @@ def main() -> int:
         only_libraries=arguments.library,
         qwen3=arguments.qwen3 and arguments.qwen3.resolve(),
     )
+    compile_our_modules()
     setup = describe_setup(bench.runs)
     print(setup, end="\n\n", flush=True)
     tables = []

@@ -1,9 +1,7 @@
 """Encoding, decoding, start-up and memory, beside the peers."""
 
-import compileall
 import contextlib
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
 from math import inf
 from typing import Any
 
@@ -15,7 +13,6 @@ from texts import head, lines, mixed, passages
 from worker import Job
 
 PEERS = ("gigatoken", "nanotoken", "fastokens", "tokie", "tokenizers-1.0")
-OUR_PACKAGES = ("tokenry", "tokenry_bpe", "tokenry_hf", "tokenry_sentencepiece")
 SLOW = ("tiktoken", "tokenizers-0.23")
 SLOW_SHARE = 1 / 16
 SLOW_NOTE = "tiktoken and tokenizers 0.23 are not the bar, and run once on a sixteenth of the text."
@@ -111,20 +108,12 @@ def padded(bench: Bench) -> Iterator[Table]:
     yield table
 
 
-def compile_our_modules() -> None:
-    """pip compiled the peers' modules, and does not do that for an editable install."""
-    for spec in filter(None, map(find_spec, OUR_PACKAGES)):
-        for folder in spec.submodule_search_locations or ():
-            compileall.compile_dir(folder, quiet=1)
-
-
 def start(bench: Bench) -> Iterator[Table]:
     note = (
         "In a new process, from a local file. A very first load has an empty `TOKENRY_CACHE`. "
         "The peers keep nothing from a local file, so one measurement stands in both rows; "
         "tokie-tkz is tokie on its own compiled format, saved beforehand."
     )
-    compile_our_modules()
     title = "Import, load and first ids, ms"
     table = Table(title, note, "tokenry", (*PEERS, "tokie-tkz"), higher_is_better=False)
     for files in bench.models(*BPE_MODELS, *TEXT_MODELS):

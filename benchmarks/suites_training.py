@@ -6,7 +6,6 @@ from pathlib import Path
 
 from harness import Bench
 from report import Table
-from suites_speed import compile_our_modules
 from texts import MB, head
 from worker import Job
 
@@ -27,7 +26,6 @@ def _job(bench: Bench, texts: list[str], repeats: int = 1) -> Job:
 
 
 def train(bench: Bench) -> Iterator[Table]:
-    compile_our_modules()
     size = bench.megabytes(20)
     note = (
         f"{VOCAB_SIZE:,} ids from the lines of a file of {size:g} MB, with GPT-2's splitting; "
