@@ -33,17 +33,25 @@ def shared(name):
 
 @functools.cache
 def _snapshot(repo):
-    from huggingface_hub import snapshot_download
+    """Return the folder, or else the reason that there is none."""
+    # Not `snapshot_download`: when its listing fails, it returns whatever part is in the cache.
+    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub.utils import filter_repo_objects
 
     try:
-        return Path(snapshot_download(repo, allow_patterns=TOKENIZER_FILES))
-    except OSError:
-        return None
+        info = model_info(repo)
+        listed = [file.rfilename for file in info.siblings if "/" not in file.rfilename]
+        names = filter_repo_objects(listed, allow_patterns=TOKENIZER_FILES)
+        paths = [hf_hub_download(repo, name, revision=info.sha) for name in names]
+    except Exception as error:  # The client's connection errors share no base with OSError.
+        return None, type(error).__name__
+    return Path(paths[0]).parent, None
 
 
 def hub_folder(repo):
     """Return a folder with a Hub repository's tokenizer files. Never write into it."""
-    return _snapshot(repo) or pytest.skip(f"{repo} cannot be fetched from the Hub")
+    folder, failure = _snapshot(repo)
+    return folder or pytest.skip(f"{repo} cannot be fetched from the Hub: {failure}")
 
 
 def model_folder(name):
