@@ -36,14 +36,14 @@ def _snapshot(repo):
     """Return the folder, or else the reason that there is none."""
     # Not `snapshot_download`: when its listing fails, it returns whatever part is in the cache.
     from huggingface_hub import hf_hub_download, model_info
-    from huggingface_hub.utils import filter_repo_objects
+    from huggingface_hub.utils import filter_repo_objects, httpx
 
     try:
         info = model_info(repo)
         listed = [file.rfilename for file in info.siblings if "/" not in file.rfilename]
         names = filter_repo_objects(listed, allow_patterns=TOKENIZER_FILES)
         paths = [hf_hub_download(repo, name, revision=info.sha) for name in names]
-    except Exception as error:  # The client's connection errors share no base with OSError.
+    except (OSError, httpx.TransportError) as error:
         return None, type(error).__name__
     return Path(paths[0]).parent, None
 
