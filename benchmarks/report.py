@@ -43,6 +43,19 @@ class Table:
         ratio = values[self.ours] / values[best]
         return (ratio if self.higher_is_better else 1 / ratio), best
 
+    def has_failure_of_ours(self) -> bool:
+        """A peer may fail or give wrong ids; Tokenry may not.
+
+        A table with no `tokenry` column compares Tokenry with itself, so all its columns count.
+        """
+        for row in self.rows:
+            ours = [name for name in row.figures if name.startswith("tokenry")]
+            if not ours and not (self.ours or "").startswith("tokenry"):
+                ours = list(row.figures)
+            if any(row.figures[name].wrong or row.figures[name].error for name in ours):
+                return True
+        return False
+
     def markdown(self) -> str:
         remarks = "\n".join(remark for row in self.rows for remark in _remarks(row))
         parts = [f"### {self.title}", self.note, self._grid(), remarks]

@@ -6,6 +6,8 @@ the median of the runs, and a ratio above 1 is in Tokenry's favour.
 
 import argparse
 import compileall
+import importlib
+import inspect
 import json
 import platform
 import sys
@@ -14,43 +16,15 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
 
-import suites_adapter
-import suites_features
-import suites_gguf
-import suites_speed
-import suites_training
 from harness import HERE, Bench, WorkerError
 from libraries import LIBRARIES, cores
 from models import MODELS
 from report import Table
 from texts import read_corpora
 
-SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
-    "batch": suites_speed.batch,
-    "line": suites_speed.line,
-    "padded": suites_speed.padded,
-    "adapter": suites_adapter.adapter,
-    "start": suites_speed.start,
-    "annotate": suites_speed.annotate,
-    "wrapped": suites_speed.wrapped,
-    "long": suites_speed.long_string,
-    "memory": suites_speed.memory,
-    "added": suites_features.added,
-    "split": suites_features.split,
-    "odd": suites_features.odd,
-    "corpus": suites_features.corpus,
-    "gguf": suites_gguf.gguf,
-    "train": suites_training.train,
-}
-OTHERS = (
-    *suites_speed.PEERS,
-    *suites_speed.SLOW,
-    *suites_training.PEERS,
-    "tokie-tkz",
-    "sentencepiece",
-    "semchunk",
-    "transformers",
-)
+Suite = Callable[[Bench], Iterator[Table]]
+
+QUICK_MEGABYTES = 0.2
 DISTRIBUTIONS = (
     "tokenry",
     "gigatoken",
@@ -65,7 +39,24 @@ DISTRIBUTIONS = (
 )
 
 
-def parse_arguments() -> argparse.Namespace:
+def find_suites() -> dict[str, Suite]:
+    """Every public generator in a `suites_*.py` whose only parameter is `bench`, by its name."""
+    suites: dict[str, Suite] = {}
+    for path in sorted(HERE.glob("suites_*.py")):
+        module = importlib.import_module(path.stem)
+        for name, function in vars(module).items():
+            is_own = inspect.isgeneratorfunction(function) and function.__module__ == path.stem
+            if not is_own or name.startswith("_"):
+                continue
+            if list(inspect.signature(function).parameters) != ["bench"]:
+                continue
+            if name in suites:
+                raise SystemExit(f"Two suites are named {name}. Rename the one in {path.name}.")
+            suites[name] = function
+    return suites
+
+
+def parse_arguments(suites: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
 
@@ -86,16 +77,19 @@ def parse_arguments() -> argparse.Namespace:
         help='JSON Lines files with a "text" field, or folders of them (default: the source of '
         "Python's standard library)",
     )
-    add_filter("--suite", list(SUITES))
+    add_filter("--suite", suites)
     add_filter("--model", list(MODELS))
-    add_filter("--library", [*LIBRARIES, "semchunk", "transformers", *suites_training.PEERS[:3]])
+    add_filter("--library", None, f"{', '.join(LIBRARIES)}, or a suite's own peer")
     add_filter("--corpus", None, "file names without .jsonl")
     add("--runs", type=int, default=3, help="runs of each library in each cell (default: 3)")
     add("--size", type=float, metavar="MB", help="text in a cell (default: each suite's own)")
+    add("--quick", action="store_true", help=f"short for --runs 1 --size {QUICK_MEGABYTES}")
     add("--qwen3", type=Path, metavar="PATH", help="Qwen3's tokenizer.json, or its folder")
     add("--work", type=Path, default=HERE.parent / ".bench", help="for results and scratch files")
     add("--into", type=Path, metavar="PAGE", help="also replace the marked tables of this page")
     arguments = parser.parse_args()
+    if arguments.quick:
+        arguments.runs, arguments.size = 1, arguments.size or QUICK_MEGABYTES
     if arguments.runs < 1 or (arguments.size is not None and arguments.size <= 0):
         parser.error("--runs and --size must be above 0")
     return arguments
@@ -120,7 +114,8 @@ def compile_our_modules() -> None:
 
 
 def main() -> int:
-    arguments = parse_arguments()
+    suites = find_suites()
+    arguments = parse_arguments(list(suites))
     corpora = read_corpora(arguments.paths)
     if unknown := set(arguments.corpus or ()) - set(corpora):
         raise SystemExit(f"no corpus named {', '.join(unknown)}; there are {', '.join(corpora)}")
@@ -139,10 +134,10 @@ def main() -> int:
     setup = describe_setup(bench.runs)
     print(setup, end="\n\n", flush=True)
     tables = []
-    for name in arguments.suite or SUITES:
+    for name in arguments.suite or suites:
         started = time.monotonic()
         try:
-            for table in SUITES[name](bench):
+            for table in suites[name](bench):
                 if table.rows:
                     tables.append(table)
                     print(table.markdown(), flush=True)
@@ -157,14 +152,7 @@ def main() -> int:
     path = work / time.strftime("results-%Y%m%d-%H%M%S.json")
     path.write_text(json.dumps(result, indent=1))
     print(f"[results in {path}]", file=sys.stderr)
-    # A peer may fail or be wrong; Tokenry may not.
-    return any(
-        figure.wrong or figure.error
-        for table in tables
-        for row in table.rows
-        for name, figure in row.figures.items()
-        if name not in OTHERS
-    )
+    return any(table.has_failure_of_ours() for table in tables)
 
 
 if __name__ == "__main__":

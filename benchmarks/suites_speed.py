@@ -184,7 +184,7 @@ def wrapped(bench: Bench) -> Iterator[Table]:
     yield from (hf, proto)
 
 
-def long_string(bench: Bench) -> Iterator[Table]:
+def long(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(100)
     note = "All corpora joined, as a batch of one text."
     speed = Table(f"One string of {size:g} MB, MB/s", note, "tokenry", PEERS)
