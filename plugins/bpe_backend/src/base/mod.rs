@@ -14,7 +14,7 @@ pub enum Error {
     Surrogate,
     UnknownId(u32),
     Backtracking,
-    /// A stretch of 4 GiB or more has no place where it can be cut.
+    /// A segment of 4 GiB or more has no place where it can be cut.
     TooLong,
     /// The text has something that no token spells, and the model has no unknown token.
     NoUnknownToken,

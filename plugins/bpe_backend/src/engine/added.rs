@@ -73,7 +73,7 @@ impl Matcher {
         false
     }
 
-    /// Visits each token's span with its id, and each stretch between them with none.
+    /// Visits each token's span with its id, and each segment between them with none.
     #[inline]
     pub fn split(
         &self,

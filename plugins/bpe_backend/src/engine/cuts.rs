@@ -1,7 +1,7 @@
 //! Finds places where a text can be cut, so that its parts encode to the same ids as the whole.
 //!
 //! That lets threads share a long text, keeps memory flat, and lets truncation stop early. A likely
-//! place is carried through the pipeline, and each stage says whether it may act across it.
+//! place is followed through the pipeline, and each stage says whether it may act across it.
 
 use std::ops::Range;
 
@@ -68,19 +68,20 @@ impl TokenGuard {
 impl Pipeline {
     /// A place from `from`, which is not zero, where `text` can be cut: one of the first such.
     pub fn next_cut(&self, text: Text, from: usize) -> Option<usize> {
-        if self.recipe.has_regex {
+        if self.components.has_regex {
             return None;
         }
         let last = text.len().saturating_sub(1);
-        let stretches =
+        let ranges =
             (from.max(REACH)..last).step_by(STRIDE).map(|start| start..last.min(start + STRIDE));
-        stretches.map(|places| likeliest(text, places)).find(|&at| self.can_cut(text, at))
+        ranges.map(|places| likeliest(text, places)).find(|&at| self.can_cut(text, at))
     }
 
     pub fn can_cut(&self, text: Text, at: usize) -> bool {
-        let carried =
-            self.surroundings(text, at).and_then(|around| self.recipe.normalizers.carry(around));
-        let Some(Surroundings { left, right }) = carried else { return false };
+        let normalized = self
+            .surroundings(text, at)
+            .and_then(|around| self.components.normalizers.carry(around));
+        let Some(Surroundings { left, right }) = normalized else { return false };
         let (Some(mut before), Some(mut after)) = (left.chars().next_back(), right.chars().next())
         else {
             return false;
@@ -88,20 +89,20 @@ impl Pipeline {
         if !self.added.normalized.is_empty() && !self.added.guard.allows(before, after) {
             return false;
         }
-        if self.recipe.prefix_space && after != ' ' {
+        if self.components.prefix_space && after != ' ' {
             return false;
         }
-        for step in &self.recipe.steps {
+        for step in &self.components.steps {
             match step.at_place(before, after) {
                 AtPlace::Cuts => return true,
                 AtPlace::Passes(left, right) => (before, after) = (left, right),
                 AtPlace::Unknown => return false,
             }
         }
-        self.model.joints().is_some_and(|joints| !joints.may_join(before, after))
+        self.model.mergeable_kinds().is_some_and(|kinds| !kinds.may_join(before, after))
     }
 
-    /// The text around a place, if it all belongs to one stretch between the raw added tokens.
+    /// The text around a place, if it all belongs to one segment between the raw added tokens.
     fn surroundings(&self, text: Text, at: usize) -> Option<Surroundings> {
         let reach = REACH + self.added.guard.longest_raw;
         let near = at.saturating_sub(REACH)..text.len().min(at + REACH);

@@ -45,7 +45,7 @@ impl AddedNames {
 impl Pipeline {
     /// Appends the bytes of a whole text.
     pub fn decode(&self, ids: &[u32], out: &mut Vec<u8>) -> Result<(), Error> {
-        let (speller, start) = (&self.recipe.speller, out.len());
+        let (speller, start) = (&self.components.speller, out.len());
         let ids =
             if speller.collapse_repeats { Cow::Owned(self.collapsed(ids)) } else { ids.into() };
         match &ids[..] {
@@ -65,7 +65,7 @@ impl Pipeline {
 
     /// Appends the bytes that ids stand for in the middle of a text.
     pub fn decode_middle(&self, ids: &[u32], out: &mut Vec<u8>) -> Result<(), Error> {
-        let (starts, bytes) = self.recipe.speller.middles(self.model.compiled.tokens());
+        let (starts, bytes) = self.components.speller.middles(self.model.compiled.tokens());
         let starts = if self.added.names.overrides { &[] } else { starts };
         for mut block in ids.chunks(BLOCK) {
             for &id in block {
@@ -87,7 +87,7 @@ impl Pipeline {
 
     /// Appends the bytes of one token.
     pub fn spell(&self, id: u32, at: Position, out: &mut Vec<u8>) -> Result<(), Error> {
-        let (speller, tokens) = (&self.recipe.speller, self.model.compiled.tokens());
+        let (speller, tokens) = (&self.components.speller, self.model.compiled.tokens());
         let unknown = Error::UnknownId(id);
         if let Some(name) = self.added.names.by_id.get(&id) {
             speller.spell(name, at, out);

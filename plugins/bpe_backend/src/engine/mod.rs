@@ -23,16 +23,16 @@ use crate::base::cpu::{Cpu, Vector, with_vector};
 use crate::base::text::Text;
 use crate::models::{Algorithm, PieceEncoder, Workbench};
 use crate::normalize::{Buffers, Normalizers};
-use crate::split::{Prepend, Step, Stretch, Words};
+use crate::split::{PreTokenizer, Prepend, Segment, Words};
 
 /// A thread keeps its working memory only after a text of at most so many characters.
 const MAX_KEPT_TEXT: usize = 1 << 18;
 
 /// All that depends on neither the model nor the added tokens.
-pub struct Recipe {
+pub struct Components {
     normalizers: Normalizers,
-    steps: Vec<Step>,
-    /// A stretch that starts with no space gets one.
+    steps: Vec<PreTokenizer>,
+    /// A segment that starts with no space gets one.
     prefix_space: bool,
     speller: Speller,
     cpu: Cpu,
@@ -42,19 +42,19 @@ pub struct Recipe {
     traces_opening: bool,
 }
 
-impl Recipe {
+impl Components {
     pub fn new(
         normalizers: Normalizers,
-        steps: Vec<Step>,
+        steps: Vec<PreTokenizer>,
         prefix_space: bool,
         speller: Speller,
         cpu: Cpu,
     ) -> Self {
-        let has_regex = normalizers.has_regex() || steps.iter().any(Step::has_regex);
+        let has_regex = normalizers.has_regex() || steps.iter().any(PreTokenizer::has_regex);
         let mut is_rewritten = prefix_space || !normalizers.is_empty();
         let mut traces_opening = false;
         for step in &steps {
-            if let Step::Metaspace(step) = step {
+            if let PreTokenizer::Metaspace(step) = step {
                 traces_opening |= is_rewritten && step.prepend == Prepend::First;
                 is_rewritten = true;
             }
@@ -74,11 +74,11 @@ impl Recipe {
         text: &str,
         opens: bool,
         origins: &[u32],
-        stretch: &mut Stretch,
+        segment: &mut Segment,
     ) -> Result<(), Error> {
         let prefix = if self.prefix_space && !text.starts_with(' ') { " " } else { "" };
-        stretch.load(prefix, text, origins)?;
-        stretch.split(vector, &self.steps, opens)
+        segment.load(prefix, text, origins)?;
+        segment.split(vector, &self.steps, opens)
     }
 }
 
@@ -99,7 +99,7 @@ struct Added {
 
 #[derive(Clone)]
 pub struct Pipeline {
-    pub recipe: Arc<Recipe>,
+    pub components: Arc<Components>,
     pub model: Arc<PieceEncoder>,
     added: Arc<Added>,
     /// The ids of added tokens that stay text.
@@ -124,7 +124,7 @@ impl Opening {
 /// What a text is made of.
 enum Part<'a> {
     Added(u32),
-    Pieces(&'a mut Stretch),
+    Pieces(&'a mut Segment),
 }
 
 #[derive(Default)]
@@ -137,7 +137,7 @@ struct Scratch {
 struct TextScratch {
     utf8: Vec<u8>,
     normalized: Buffers,
-    stretch: Stretch,
+    segment: Segment,
 }
 
 thread_local! {
@@ -162,22 +162,23 @@ fn with_scratch(
 
 impl Pipeline {
     pub fn new(
-        recipe: Arc<Recipe>,
+        components: Arc<Components>,
         model: Arc<PieceEncoder>,
         tokens: &[AddedToken],
     ) -> Result<Self, Error> {
         let (mut found, mut buffers) = ([Vec::new(), Vec::new()], Buffers::default());
         let mut names = AddedNames::with_capacity(tokens.len());
         for &AddedToken { content, rules, normalized, special } in tokens {
-            let spelt = if normalized { recipe.normalize(content, &mut buffers)? } else { content };
+            let spelt =
+                if normalized { components.normalize(content, &mut buffers)? } else { content };
             found[usize::from(normalized)].push((spelt.into(), rules));
             let name = if special { content } else { spelt };
-            names.add(&recipe.speller, model.compiled.tokens(), rules.id, name, special);
+            names.add(&components.speller, model.compiled.tokens(), rules.id, name, special);
         }
         let [raw, normalized] = found.map(Matcher::new);
         let guard = TokenGuard::new(&raw, &normalized);
         let added = Arc::new(Added { raw, normalized, names, guard });
-        Ok(Self { recipe, model, added, ignored: HashSet::default() })
+        Ok(Self { components, model, added, ignored: HashSet::default() })
     }
 
     /// The same tokenizer, but that it leaves these added tokens as text. This one ignores none.
@@ -190,7 +191,8 @@ impl Pipeline {
     /// Whether plain text may encode to this id of the vocabulary, even if it is ignored.
     pub fn can_emit(&self, id: u32) -> bool {
         if let Algorithm::WordPiece(model) = &self.model.algorithm
-            && let Some(Step::Words(Words::Bert(punctuation))) = self.recipe.steps.last()
+            && let Some(PreTokenizer::Words(Words::Bert(punctuation))) =
+                self.components.steps.last()
             && let Some(name) = self.model.compiled.tokens().name(id as usize)
         {
             // No word holds a mark and more, as `[CLS]` does.
@@ -206,25 +208,25 @@ impl Pipeline {
 
     /// Appends the ids of a text, using this thread only.
     pub fn encode(&self, text: Text, opening: Opening, out: &mut Vec<u32>) -> Result<(), Error> {
-        if self.recipe.traces_opening && opening == Opening::Start {
+        if self.components.traces_opening && opening == Opening::Start {
             // Tracing is slow, so it stops as soon as the text can be cut.
             let cut = self.next_cut(text, 1).unwrap_or(text.len());
             out.extend(self.encode_spans(text.slice(0..cut))?.ids);
             return self.encode(text.slice(cut..text.len()), Opening::Continued, out);
         }
-        let (model, joints) = (&*self.model, self.model.joints());
+        let (model, mergeable_kinds) = (&*self.model, self.model.mergeable_kinds());
         with_scratch(text.len(), |Scratch { text: scratch, bench }| {
-            with_vector!(self.recipe.cpu, |vector| {
+            with_vector!(self.components.cpu, |vector| {
                 self.visit_parts(vector, text, opening, scratch, |part| match part {
                     Part::Added(id) => {
                         out.push(id);
                         Ok(())
                     }
-                    Part::Pieces(stretch) => {
-                        if let Some(joints) = joints {
-                            stretch.split_at(vector, joints);
+                    Part::Pieces(segment) => {
+                        if let Some(mergeable_kinds) = mergeable_kinds {
+                            segment.split_at(vector, mergeable_kinds);
                         }
-                        model.encode(vector, stretch, bench, out)
+                        model.encode(vector, segment, bench, out)
                     }
                 })
             })
@@ -238,21 +240,21 @@ impl Pipeline {
         opening: Opening,
         mut visit: impl FnMut(&[u8]),
     ) -> Result<(), Error> {
-        let mut visit_all = |stretch: &Stretch| {
-            stretch.pieces().iter().for_each(|piece| visit(&stretch.padded().as_bytes()[piece]));
+        let mut visit_all = |segment: &Segment| {
+            segment.pieces().iter().for_each(|piece| visit(&segment.padded().as_bytes()[piece]));
             Ok(())
         };
-        with_vector!(self.recipe.cpu, |vector| {
-            if self.recipe.traces_opening && opening == Opening::Start {
+        with_vector!(self.components.cpu, |vector| {
+            if self.components.traces_opening && opening == Opening::Start {
                 return self.trace_parts(vector, text, |part, _| match part {
                     Part::Added(_) => Ok(()),
-                    Part::Pieces(stretch) => visit_all(stretch),
+                    Part::Pieces(segment) => visit_all(segment),
                 });
             }
             with_scratch(text.len(), |scratch| {
                 self.visit_parts(vector, text, opening, &mut scratch.text, |part| match part {
                     Part::Added(_) => Ok(()),
-                    Part::Pieces(stretch) => visit_all(stretch),
+                    Part::Pieces(segment) => visit_all(segment),
                 })
             })
         })
@@ -263,14 +265,14 @@ impl Pipeline {
         with_scratch(piece.len(), |scratch| self.model.encode_piece(piece, &mut scratch.bench, out))
     }
 
-    /// The way of a text: added tokens, normalizers, more added tokens, splitters.
+    /// The way of a text: added tokens, normalizers, more added tokens, pre-tokenizers.
     #[inline]
     fn visit_parts(
         &self,
         vector: impl Vector,
         text: Text,
         opening: Opening,
-        TextScratch { utf8, normalized, stretch }: &mut TextScratch,
+        TextScratch { utf8, normalized, segment }: &mut TextScratch,
         mut visit: impl FnMut(Part) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let text = text.to_utf8(vector, utf8)?;
@@ -280,16 +282,21 @@ impl Pipeline {
             }
             let opening = (outer.start == 0).then_some(opening);
             let is_continued = opening == Some(Opening::Continued);
-            let text =
-                self.recipe.normalizers.apply(vector, &text[outer], is_continued, normalized)?;
+            let text = self.components.normalizers.apply(
+                vector,
+                &text[outer],
+                is_continued,
+                normalized,
+            )?;
             self.added.normalized.split(text, &self.ignored, |inner, id| {
                 if let Some(id) = id {
                     return visit(Part::Added(id));
                 }
                 let opens = opening == Some(Opening::Start) && inner.start == 0;
-                self.recipe.split(vector, &text[inner], opens, &[], stretch)?;
-                visit(Part::Pieces(stretch))
+                self.components.split(vector, &text[inner], opens, &[], segment)?;
+                visit(Part::Pieces(segment))
             })
         })
     }
 }
+pub use self::Components as Recipe;

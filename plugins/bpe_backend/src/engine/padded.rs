@@ -1,4 +1,4 @@
-//! A model's inputs: texts or pairs, truncated, put into the template and padded.
+//! A model's inputs: texts or pairs, truncated, put into the post-processor and padded.
 //!
 //! The core's `_features/inputs` states the rules, and explains a row that does not fit.
 
@@ -55,7 +55,7 @@ pub struct PaddedBatch<'a> {
     /// The texts, and perhaps as many pairs.
     pub sides: &'a [Vec<Text<'a>>],
     /// Each slot with its type id. Each side has one.
-    pub template: &'a [(Slot, u32)],
+    pub post_processor: &'a [(Slot, u32)],
     pub truncation: Option<Truncation>,
     pub padding: Padding,
     pub threads: usize,
@@ -66,8 +66,8 @@ impl PaddedBatch<'_> {
         self.sides[0].len()
     }
 
-    fn template_tokens(&self) -> usize {
-        self.template.len() - self.sides.len()
+    fn post_processor_tokens(&self) -> usize {
+        self.post_processor.len() - self.sides.len()
     }
 
     /// About how many characters of a row will be encoded.
@@ -118,7 +118,7 @@ impl PaddedBatch<'_> {
             }
             return Ok(());
         };
-        let room = max_length.checked_sub(self.template_tokens()).ok_or(Error::DoesNotFit)?;
+        let room = max_length.checked_sub(self.post_processor_tokens()).ok_or(Error::DoesNotFit)?;
         for (partial, side) in partials.iter_mut().zip(self.sides) {
             partial.ids.clear();
             partial.unread = side[row].len();
@@ -160,7 +160,7 @@ impl PaddedBatch<'_> {
 
     fn length(&self, encoded: &Encoded, row: usize) -> usize {
         let bound = |row| encoded.bounds[row * self.sides.len()] as usize;
-        bound(row + 1) - bound(row) + self.template_tokens()
+        bound(row + 1) - bound(row) + self.post_processor_tokens()
     }
 
     /// Writes a column's rows into `out`, which is zeroed and has just the room for them.
@@ -178,7 +178,7 @@ impl PaddedBatch<'_> {
                 Column::SpecialMask => padding.fill(1),
                 _ => {}
             }
-            for (slot, type_id) in self.template {
+            for (slot, type_id) in self.post_processor {
                 let ids = match slot {
                     Slot::Token(id) => std::slice::from_ref(id),
                     Slot::Side(side) => {
@@ -265,7 +265,7 @@ fn sizes(
         Strategy::Only(side) => {
             let mut sizes = lengths;
             sizes[side] = room.checked_sub(lengths[1 - side])?;
-            // The text must keep a token, unless the template fills the row.
+            // The text must keep a token, unless the post-processor fills the row.
             (sizes[side] > 0 || room == 0).then_some(sizes)
         }
     }

@@ -7,7 +7,7 @@ use crate::base::Error;
 use crate::base::cpu::{Vector, with_vector};
 use crate::base::text::Text;
 use crate::models::Workbench;
-use crate::split::Stretch;
+use crate::split::Segment;
 
 #[derive(Default, Debug, PartialEq)]
 pub struct Spans {
@@ -33,18 +33,18 @@ fn covered(origins: &[u32], bytes: Range<usize>) -> Range<u32> {
 impl Pipeline {
     pub fn encode_spans(&self, text: Text) -> Result<Spans, Error> {
         let (mut spans, mut bench, mut words) = (Spans::default(), Workbench::default(), 0);
-        with_vector!(self.recipe.cpu, |vector| {
+        with_vector!(self.components.cpu, |vector| {
             self.trace_parts(vector, text, |part, offsets| {
                 match part {
                     Part::Added(id) => {
                         spans.push(id, offsets, words);
                         words += 1;
                     }
-                    Part::Pieces(stretch) => {
-                        self.model.locate(vector, stretch, &mut bench, |id, piece, bytes| {
-                            spans.push(id, covered(stretch.origins(), bytes), words + piece);
+                    Part::Pieces(segment) => {
+                        self.model.locate(vector, segment, &mut bench, |id, piece, bytes| {
+                            spans.push(id, covered(segment.origins(), bytes), words + piece);
                         })?;
-                        words += stretch.pieces().ends.len();
+                        words += segment.pieces().ends.len();
                     }
                 }
                 Ok(())
@@ -53,7 +53,7 @@ impl Pipeline {
         Ok(spans)
     }
 
-    /// As `visit_parts`, with the characters that each part covers, and origins in each stretch.
+    /// As `visit_parts`, with the characters that each part covers, and origins in each segment.
     pub(super) fn trace_parts(
         &self,
         vector: impl Vector,
@@ -61,7 +61,7 @@ impl Pipeline {
         mut visit: impl FnMut(Part, Range<u32>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         u32::try_from(text.len()).map_err(|_| Error::TooLong)?;
-        let (mut utf8, mut stretch) = (Vec::new(), Stretch::default());
+        let (mut utf8, mut segment) = (Vec::new(), Segment::default());
         let text = text.to_utf8(vector, &mut utf8)?;
         let mut counter = Counter { text, bytes: 0, characters: 0 };
         self.added.raw.split(text, &self.ignored, |outer, id| {
@@ -69,20 +69,20 @@ impl Pipeline {
             if let Some(id) = id {
                 return visit(Part::Added(id), first..counter.characters_to(outer.end));
             }
-            let (text, origins) = self.recipe.normalizers.trace(vector, &text[outer], first)?;
+            let (text, origins) = self.components.normalizers.trace(vector, &text[outer], first)?;
             self.added.normalized.split(&text, &self.ignored, |inner, id| {
                 let offsets = covered(&origins, inner.clone());
                 if let Some(id) = id {
                     return visit(Part::Added(id), offsets);
                 }
-                self.recipe.split(
+                self.components.split(
                     vector,
                     &text[inner.clone()],
                     false,
                     &origins[inner],
-                    &mut stretch,
+                    &mut segment,
                 )?;
-                visit(Part::Pieces(&mut stretch), offsets)
+                visit(Part::Pieces(&mut segment), offsets)
             })
         })
     }

@@ -10,7 +10,7 @@ pub const GROUP: usize = 32;
 /// What a group is encoded from.
 pub struct Context<'a> {
     pub cache: &'a Table,
-    /// A padded stretch.
+    /// A padded segment.
     pub text: &'a [u8],
 }
 
@@ -40,7 +40,7 @@ pub struct Miss {
     pub parts: Range<usize>,
 }
 
-/// A whole piece, or a fragment between its seams.
+/// A whole piece, or a fragment between its barriers.
 pub struct Part {
     /// Empty if the ids are known without merging.
     pub span: Range<usize>,

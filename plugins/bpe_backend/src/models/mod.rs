@@ -24,19 +24,19 @@ use self::unigram::{Lattice, Unigram};
 use self::wordpiece::WordPiece;
 use crate::base::Error;
 use crate::base::cpu::Vector;
-use crate::split::{Joints, Pieces, Stretch};
-use crate::vocab::draft::Draft;
+use crate::split::{MergeableKinds, Pieces, Segment};
+use crate::vocab::parsed::ParsedVocab;
 use crate::vocab::store::{Compiled, Kind};
 use crate::vocab::tokens::EMITTED;
 use crate::vocab::{Rejected, names};
 
 /// Checks a vocabulary, and makes the tables of its kind of model.
-pub fn compile(draft: Draft) -> Result<Compiled, Rejected> {
-    match draft.kind {
-        Kind::ByteBpe => bpe::bytes::compile(draft),
-        Kind::CharacterBpe => bpe::characters::compile(draft),
-        Kind::WordPiece => wordpiece::compile(draft),
-        Kind::Unigram => unigram::compile(draft),
+pub fn compile(parsed: ParsedVocab) -> Result<Compiled, Rejected> {
+    match parsed.kind {
+        Kind::ByteBpe => bpe::bytes::compile(parsed),
+        Kind::CharacterBpe => bpe::characters::compile(parsed),
+        Kind::WordPiece => wordpiece::compile(parsed),
+        Kind::Unigram => unigram::compile(parsed),
     }
 }
 
@@ -56,7 +56,7 @@ pub struct PieceEncoder {
     cache: Cache,
 }
 
-/// Working memory. One value is reused for many stretches.
+/// Working memory. One value is reused for many segments.
 #[derive(Default)]
 pub struct Workbench {
     misses: Misses,
@@ -101,7 +101,7 @@ impl PieceEncoder {
     }
 
     /// Where pieces may be cut further without a change of ids.
-    pub fn joints(&self) -> Option<Joints> {
+    pub fn mergeable_kinds(&self) -> Option<MergeableKinds> {
         let Algorithm::CharacterBpe(model) = &self.algorithm else { return None };
         model.joints
     }
@@ -111,30 +111,30 @@ impl PieceEncoder {
         self.cache.prepare_for(characters);
     }
 
-    /// Appends the ids of all pieces of a stretch.
+    /// Appends the ids of all pieces of a segment.
     pub fn encode(
         &self,
         vector: impl Vector,
-        stretch: &Stretch,
+        segment: &Segment,
         bench: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
-        let (cache, Pieces { starts, ends }) = (self.cache.table(), stretch.pieces());
-        let context = Context { cache: &cache, text: stretch.padded().as_bytes() };
+        let (cache, Pieces { starts, ends }) = (self.cache.table(), segment.pieces());
+        let context = Context { cache: &cache, text: segment.padded().as_bytes() };
         vector.run(
             #[inline(always)]
             || {
                 for (starts, ends) in starts.chunks(BLOCK).zip(ends.chunks(BLOCK)) {
                     hits::encode_block(&context, starts, ends, &mut bench.misses, out);
                     if bench.misses.misses.len() >= GROUP {
-                        self.resolve(vector, &context, stretch, bench, out)?;
+                        self.resolve(vector, &context, segment, bench, out)?;
                     }
                 }
                 Ok(())
             },
         )?;
         if !bench.misses.misses.is_empty() {
-            self.resolve(vector, &context, stretch, bench, out)?;
+            self.resolve(vector, &context, segment, bench, out)?;
         }
         self.cache.renew(&cache);
         Ok(())
@@ -145,7 +145,7 @@ impl PieceEncoder {
         &self,
         vector: impl Vector,
         context: &Context,
-        stretch: &Stretch,
+        segment: &Segment,
         Workbench { misses, memory }: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
@@ -158,7 +158,7 @@ impl PieceEncoder {
                     misses.encode_each(
                         #[inline(always)]
                         |span, ids| {
-                            self.visit_tokens(stretch.padded(), span, memory, |id, _| ids.push(id))
+                            self.visit_tokens(segment.padded(), span, memory, |id, _| ids.push(id))
                         },
                     )?;
                 }
@@ -168,11 +168,11 @@ impl PieceEncoder {
         )
     }
 
-    /// Visits each token of a stretch with the number of its piece, and its place in the text.
+    /// Visits each token of a segment with the number of its piece, and its place in the text.
     pub fn locate(
         &self,
         vector: impl Vector,
-        stretch: &Stretch,
+        segment: &Segment,
         bench: &mut Workbench,
         mut visit: impl FnMut(u32, usize, Range<usize>),
     ) -> Result<(), Error> {
@@ -181,9 +181,9 @@ impl PieceEncoder {
         let tables =
             matches!(self.algorithm, Algorithm::ByteBpe).then(|| Tables::of(&self.compiled));
         if tables.is_some() {
-            self.encode(vector, stretch, bench, &mut ids)?;
+            self.encode(vector, segment, bench, &mut ids)?;
         }
-        for (number, piece) in stretch.pieces().iter().enumerate() {
+        for (number, piece) in segment.pieces().iter().enumerate() {
             let (start, unlocated) = (piece.start, ids.get(done..).unwrap_or_default());
             let visit = |id, place: Range<usize>| {
                 visit(id, number, start + place.start..start + place.end);
@@ -191,9 +191,9 @@ impl PieceEncoder {
             };
             match &tables {
                 Some(tables) => {
-                    tables.locate(&stretch.padded().as_bytes()[piece], unlocated, visit)
+                    tables.locate(&segment.padded().as_bytes()[piece], unlocated, visit)
                 }
-                None => self.visit_tokens(stretch.padded(), piece, &mut bench.memory, visit)?,
+                None => self.visit_tokens(segment.padded(), piece, &mut bench.memory, visit)?,
             }
         }
         Ok(())

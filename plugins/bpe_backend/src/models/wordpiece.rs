@@ -5,14 +5,14 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use crate::vocab::Rejected;
-use crate::vocab::draft::Draft;
+use crate::vocab::parsed::ParsedVocab;
 use crate::vocab::store::Compiled;
 use crate::vocab::trie::{self, Node, Trie};
 
-pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
-    let tokens = draft.lay_out()?;
+pub fn compile(mut parsed: ParsedVocab) -> Result<Compiled, Rejected> {
+    let tokens = parsed.lay_out()?;
     let units = trie::build(tokens.view())?;
-    Compiled::assemble(draft.kind, &tokens, &draft.notes, [0; 3], &[cast_slice(&units)])
+    Compiled::assemble(parsed.kind, &tokens, &parsed.notes, [0; 3], &[cast_slice(&units)])
 }
 
 pub struct WordPiece {

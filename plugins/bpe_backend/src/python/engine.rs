@@ -62,8 +62,8 @@ impl NativeEngine {
                 AddedToken { content, rules, normalized, special }
             })
             .collect();
-        let Pipeline { recipe, model, .. } = &self.pipeline;
-        let build = || Pipeline::new(recipe.clone(), model.clone(), &tokens);
+        let Pipeline { components, model, .. } = &self.pipeline;
+        let build = || Pipeline::new(components.clone(), model.clone(), &tokens);
         guarded(|| Ok(self.around(py.detach(build)?)))
     }
 
@@ -76,7 +76,9 @@ impl NativeEngine {
     }
 
     fn normalize(&self, text: &str) -> PyResult<String> {
-        guarded(|| Ok(self.pipeline.recipe.normalize(text, &mut Buffers::default())?.to_owned()))
+        guarded(|| {
+            Ok(self.pipeline.components.normalize(text, &mut Buffers::default())?.to_owned())
+        })
     }
 
     #[pyo3(signature = (text, /))]
@@ -128,7 +130,7 @@ impl NativeEngine {
         &self,
         py: Python<'py>,
         sides: Vec<Vec<Bound<'py, PyString>>>,
-        template: Vec<(Slot, u32)>,
+        post_processor: Vec<(Slot, u32)>,
         truncation: Option<Truncation>,
         padding: Padding,
         columns: Vec<Column>,
@@ -137,7 +139,13 @@ impl NativeEngine {
         guarded(|| {
             let sides =
                 &sides.iter().map(|side| convert::texts(side)).collect::<PyResult<Vec<_>>>()?;
-            let batch = PaddedBatch { sides, template: &template, truncation, padding, threads };
+            let batch = PaddedBatch {
+                sides,
+                post_processor: &post_processor,
+                truncation,
+                padding,
+                threads,
+            };
             padded::check(&batch)?;
             match interruptibly(py, |check| batch.encode(&self.pipeline, check))? {
                 Err(Error::DoesNotFit) => Ok(None),
@@ -186,7 +194,7 @@ impl NativeEngine {
 
     /// Releases the GIL for `work` on a text, unless that is sure to be brief.
     fn outside_gil<T: Send>(&self, py: Python, text: Text, work: impl FnOnce() -> T + Send) -> T {
-        let is_brief = text.len() < RELEASE_GIL_FROM && !self.pipeline.recipe.has_regex;
+        let is_brief = text.len() < RELEASE_GIL_FROM && !self.pipeline.components.has_regex;
         if is_brief { work() } else { py.detach(work) }
     }
 

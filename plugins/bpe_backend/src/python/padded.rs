@@ -63,16 +63,16 @@ impl FromPyObject<'_, '_> for Column {
     }
 }
 
-/// Refuses sides that differ in length, or that the template does not hold once each.
-pub fn check(PaddedBatch { sides, template, .. }: &PaddedBatch) -> PyResult<()> {
-    let slots = template.iter().filter_map(|(slot, _)| match slot {
+/// Refuses sides that differ in length, or that the post-processor does not hold once each.
+pub fn check(PaddedBatch { sides, post_processor, .. }: &PaddedBatch) -> PyResult<()> {
+    let slots = post_processor.iter().filter_map(|(slot, _)| match slot {
         Slot::Side(side) => Some(*side),
         Slot::Token(_) => None,
     });
     match (&sides[..], &slots.collect::<Vec<_>>()[..]) {
         ([_], [0]) => Ok(()),
         ([texts, pairs], [0, 1] | [1, 0]) if texts.len() == pairs.len() => Ok(()),
-        _ => Err(PyValueError::new_err("the texts do not match the template")),
+        _ => Err(PyValueError::new_err("the texts do not match the post-processor")),
     }
 }
 

@@ -13,9 +13,9 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 
 use super::guarded;
 use crate::models::compile;
-use crate::vocab::draft::{Draft, Limits};
 use crate::vocab::merges::Merges;
 use crate::vocab::parse::{self, Listed};
+use crate::vocab::parsed::{Limits, ParsedVocab};
 use crate::vocab::store::{Compiled, Kind};
 use crate::vocab::{Rejected, ensure};
 
@@ -65,10 +65,10 @@ impl NativeVocab {
     ) -> PyResult<Option<Self>> {
         build(py, || {
             if matches!(layout, "ranks" | "tekken") {
-                let mut draft = Draft::new(Kind::ByteBpe, limits(most));
-                tokens.iter().for_each(|(name, id)| draft.add_name(name, *id));
-                draft.notes = notes;
-                return compile(draft);
+                let mut parsed = ParsedVocab::new(Kind::ByteBpe, limits(most));
+                tokens.iter().for_each(|(name, id)| parsed.add_name(name, *id));
+                parsed.notes = notes;
+                return compile(parsed);
             }
             let tokens = tokens.iter().map(|(name, id)| (Cow::from(&**name), *id)).collect();
             let merges = merges.as_ref().map(|all| {
@@ -78,7 +78,7 @@ impl NativeVocab {
             });
             compile(
                 Listed { tokens, merges, scores, notes }
-                    .into_draft(layout == "model", limits(most))?,
+                    .into_parsed(layout == "model", limits(most))?,
             )
         })
     }

@@ -1,8 +1,8 @@
-//! Cuts a stretch of text into the pieces that a model encodes.
+//! Cuts a segment of text into the pieces that a model encodes.
 
 mod clip;
 mod delimited;
-mod joints;
+mod kinds;
 mod metaspace;
 mod pieces;
 mod scanner;
@@ -11,7 +11,7 @@ mod words;
 
 pub use self::clip::Clip;
 pub use self::delimited::{Behavior, Delimited};
-pub use self::joints::Joints;
+pub use self::kinds::MergeableKinds;
 pub use self::metaspace::{Metaspace, Prepend};
 pub use self::pieces::Pieces;
 pub use self::scanner::Scanner;
@@ -21,11 +21,11 @@ use crate::base::cpu::Vector;
 use crate::base::search::{Budget, Runs};
 use crate::base::unicode::{CLASSES, LETTER, NUMBER, SPACE, SYMBOL};
 
-/// How far past the end of a stretch vector loads may read.
+/// How far past the end of a segment vector loads may read.
 const PADDING: usize = 128;
 
 /// One way of cutting, applied to each piece of the step before.
-pub enum Step {
+pub enum PreTokenizer {
     Scanner(Scanner),
     Clip(Clip),
     Words(Words),
@@ -53,7 +53,7 @@ pub fn ends_word(before: u32, after: u32) -> bool {
         && after != u32::from('~')
 }
 
-impl Step {
+impl PreTokenizer {
     pub fn has_regex(&self) -> bool {
         matches!(self, Self::Delimited(step) if step.finder.is_regex())
     }
@@ -109,16 +109,16 @@ impl Layout {
     }
 }
 
-/// A stretch of text on its way to pieces. One value is reused for many stretches.
+/// A segment of text on its way to pieces. One value is reused for many segments.
 #[derive(Default)]
-pub struct Stretch {
+pub struct Segment {
     now: Layout,
     spare: Layout,
     /// The class of each byte, as scanners need it.
     classes: Vec<u8>,
 }
 
-impl Stretch {
+impl Segment {
     /// The text, and at least 64 bytes more.
     pub fn padded(&self) -> &str {
         &self.now.text
@@ -150,8 +150,13 @@ impl Stretch {
         Ok(())
     }
 
-    /// Applies the steps. `opens` says that the stretch is the start of the caller's text.
-    pub fn split(&mut self, vector: impl Vector, steps: &[Step], opens: bool) -> Result<(), Error> {
+    /// Applies the steps. `opens` says that the segment is the start of the caller's text.
+    pub fn split(
+        &mut self,
+        vector: impl Vector,
+        steps: &[PreTokenizer],
+        opens: bool,
+    ) -> Result<(), Error> {
         let mut budget = Budget::new(self.now.text.len());
         let mut is_classified = false;
         for step in steps {
@@ -159,7 +164,7 @@ impl Stretch {
             let bytes = text.as_bytes();
             out.clear();
             let classes = &mut self.classes;
-            if matches!(step, Step::Scanner(_) | Step::Clip(_)) && !is_classified {
+            if matches!(step, PreTokenizer::Scanner(_) | PreTokenizer::Clip(_)) && !is_classified {
                 let blocks = &bytes[..bytes.len() / 64 * 64];
                 vector.run(
                     #[inline(always)]
@@ -168,8 +173,10 @@ impl Stretch {
                 is_classified = true;
             }
             match step {
-                Step::Clip(clip) => pieces.iter().for_each(|it| clip.cut(bytes, classes, it, out)),
-                Step::Scanner(scanner) => {
+                PreTokenizer::Clip(clip) => {
+                    pieces.iter().for_each(|it| clip.cut(bytes, classes, it, out))
+                }
+                PreTokenizer::Scanner(scanner) => {
                     if let Some(reclassing) = scanner.classes {
                         vector.run(
                             #[inline(always)]
@@ -184,16 +191,16 @@ impl Stretch {
                         });
                     }
                 }
-                Step::Words(words) => {
+                PreTokenizer::Words(words) => {
                     pieces.iter().for_each(|it| words.cut(vector, bytes, it, out))
                 }
-                Step::Delimited(step) => {
+                PreTokenizer::Delimited(step) => {
                     pieces.iter().try_for_each(|piece| step.cut(text, piece, &mut budget, out))?;
                 }
-                Step::ByteRuns(runs) => {
+                PreTokenizer::ByteRuns(runs) => {
                     pieces.iter().for_each(|piece| delimited::cut_bytes(runs, bytes, piece, out));
                 }
-                Step::Metaspace(step) => {
+                PreTokenizer::Metaspace(step) => {
                     self.spare.clear();
                     step.rewrite(vector, &self.now, opens, &mut self.spare);
                     self.spare.pad()?;
@@ -208,17 +215,18 @@ impl Stretch {
     }
 
     /// Cuts the pieces further, where that changes no id. They are no longer words then.
-    pub fn split_at(&mut self, vector: impl Vector, joints: Joints) {
+    pub fn split_at(&mut self, vector: impl Vector, mergeable_kinds: MergeableKinds) {
         let (Layout { text, pieces, .. }, out) = (&mut self.now, &mut self.spare.pieces);
         out.clear();
         vector.run(
             #[inline(always)]
             || {
                 for piece in pieces.iter() {
-                    joints.cut(vector, text.as_bytes(), piece, out);
+                    mergeable_kinds.cut(vector, text.as_bytes(), piece, out);
                 }
             },
         );
         std::mem::swap(pieces, out);
     }
 }
+pub use self::{MergeableKinds as Joints, PreTokenizer as Step};

@@ -1,4 +1,4 @@
-//! The splitters that drop whitespace, 64 bytes at a time with one bit a byte.
+//! The pre-tokenizers that drop whitespace, 64 bytes at a time with one bit a byte.
 
 use std::ops::Range;
 
@@ -120,15 +120,15 @@ mod tests {
     #[test]
     fn every_character_is_classified_as_the_tables_say() {
         let punctuation = CharSet::named("punctuation").unwrap();
-        let splitters = ["space", "bert", "word"].map(|name| Words::named(name).unwrap());
+        let pre_tokenizers = ["space", "bert", "word"].map(|name| Words::named(name).unwrap());
         for character in '\0'..'\u{20000}' {
             let mut text = [b'a'; 68];
             character.encode_utf8(&mut text);
             let is_space = CLASSES.has(character, SPACE);
             assert_eq!(is_space, character.is_whitespace());
             let in_class = [false, punctuation.contains(character), CLASSES.has(character, WORD)];
-            for (splitter, is_member) in splitters.iter().zip(in_class) {
-                let (spaces, members) = splitter.classify(Portable, &text, 1);
+            for (pre_tokenizer, is_member) in pre_tokenizers.iter().zip(in_class) {
+                let (spaces, members) = pre_tokenizer.classify(Portable, &text, 1);
                 assert_eq!(
                     (spaces & 1 != 0, members & 1 != 0),
                     (is_space, is_member),

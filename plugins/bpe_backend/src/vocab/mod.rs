@@ -1,10 +1,10 @@
 //! The tokens of a vocabulary: reading them, finding them, and keeping them compiled.
 
-pub mod draft;
 mod json;
 pub mod merges;
 pub mod names;
 pub mod parse;
+pub mod parsed;
 pub mod store;
 pub mod tokens;
 pub mod trie;
@@ -21,4 +21,8 @@ impl<E: std::error::Error> From<E> for Rejected {
 
 pub fn ensure(condition: bool) -> Result<(), Rejected> {
     condition.then_some(()).ok_or(Rejected)
+}
+
+pub mod draft {
+    pub use super::parsed::ParsedVocab as Draft;
 }

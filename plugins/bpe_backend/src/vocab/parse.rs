@@ -9,27 +9,27 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::draft::{Draft, Limits};
 use super::json::{ListedMerge, ModelObject, Name, Object, Vocab};
 use super::merges::{Merges, NamedMerge};
+use super::parsed::{Limits, ParsedVocab};
 use super::store::Kind;
 use super::{Rejected, ensure, names};
 
 /// A rank file.
-pub fn ranks(data: &[u8], limits: Limits) -> Result<Draft<'_>, Rejected> {
-    let (mut draft, mut token) = (Draft::new(Kind::ByteBpe, limits), Vec::new());
+pub fn ranks(data: &[u8], limits: Limits) -> Result<ParsedVocab<'_>, Rejected> {
+    let (mut parsed, mut token) = (ParsedVocab::new(Kind::ByteBpe, limits), Vec::new());
     for line in str::from_utf8(data)?.lines().filter(|line| !line.is_empty()) {
         let (spelling, rank) = line.rsplit_once(' ').ok_or(Rejected)?;
         ensure(!spelling.is_empty() && rank.len() < 10 && !rank.starts_with('+'))?;
         token.clear();
         BASE64_STANDARD.decode_vec(spelling, &mut token)?;
-        draft.add_bytes(&token, rank.parse()?)?;
+        parsed.add_bytes(&token, rank.parse()?)?;
     }
-    Ok(draft)
+    Ok(parsed)
 }
 
 /// `tekken.json`. The notes are the file with its vocabulary emptied.
-pub fn tekken(data: &[u8], limits: Limits) -> Result<Draft<'_>, Rejected> {
+pub fn tekken(data: &[u8], limits: Limits) -> Result<ParsedVocab<'_>, Rejected> {
     #[derive(Deserialize)]
     struct File<'a> {
         config: Object<Config>,
@@ -56,18 +56,22 @@ pub fn tekken(data: &[u8], limits: Limits) -> Result<Draft<'_>, Rejected> {
     let entries: Vec<Object<Entry>> = serde_json::from_str(vocab.get())?;
     let ids = config.default_num_special_tokens..config.default_vocab_size;
     ensure(ids.len() <= entries.len())?;
-    let mut draft = Draft::new(Kind::ByteBpe, limits);
+    let mut parsed = ParsedVocab::new(Kind::ByteBpe, limits);
     for (id, Object(entry)) in ids.clone().zip(&entries) {
         ensure(entry.rank == id - ids.start)?;
-        draft.add_bytes(&BASE64_STANDARD.decode(&*entry.token_bytes.0)?, id)?;
+        parsed.add_bytes(&BASE64_STANDARD.decode(&*entry.token_bytes.0)?, id)?;
     }
     let start = vocab.get().as_ptr().addr() - text.as_ptr().addr();
-    draft.notes = [&text[..start], "[]", &text[start + vocab.get().len()..]].concat();
-    Ok(draft)
+    parsed.notes = [&text[..start], "[]", &text[start + vocab.get().len()..]].concat();
+    Ok(parsed)
 }
 
 /// The rest of a `tokenizer.json` from the start of its model, which must be the last key.
-pub fn model(data: &[u8], is_byte_level: bool, limits: Limits) -> Result<Draft<'_>, Rejected> {
+pub fn model(
+    data: &[u8],
+    is_byte_level: bool,
+    limits: Limits,
+) -> Result<ParsedVocab<'_>, Rejected> {
     let text = str::from_utf8(data)?.trim_end_matches([' ', '\t', '\r', '\n']);
     let model: ModelObject = serde_json::from_str(text.strip_suffix('}').ok_or(Rejected)?)?;
     let mut listed = Listed { notes: model.emptied, ..Listed::default() };
@@ -89,7 +93,7 @@ pub fn model(data: &[u8], is_byte_level: bool, limits: Limits) -> Result<Draft<'
         (None, None) => None,
         (Some(_), Some(_)) => return Err(Rejected),
     };
-    listed.into_draft(is_byte_level, limits)
+    listed.into_parsed(is_byte_level, limits)
 }
 
 fn pairs(merges: Vec<ListedMerge<'_>>) -> Result<Vec<NamedMerge<'_>>, Rejected> {
@@ -132,7 +136,11 @@ struct Options {
 }
 
 impl<'a> Listed<'a> {
-    pub fn into_draft(self, is_byte_level: bool, limits: Limits) -> Result<Draft<'a>, Rejected> {
+    pub fn into_parsed(
+        self,
+        is_byte_level: bool,
+        limits: Limits,
+    ) -> Result<ParsedVocab<'a>, Rejected> {
         let options: Options = serde_json::from_str(&self.notes)?;
         let affixes = [&options.continuing_subword_prefix, &options.end_of_word_suffix];
         // Affixes are text, so a byte-level model that has them merges the names of its bytes.
@@ -149,14 +157,14 @@ impl<'a> Listed<'a> {
         ensure(!(is_byte_level && has_fallback) || self.has_all_bytes())?;
         ensure(kind == Kind::ByteBpe || self.has_unknown_token(&options))?;
 
-        let mut draft = Draft::new(kind, limits);
-        self.tokens.iter().for_each(|(name, id)| draft.add_name(name, *id));
-        draft.merges = self.merges;
-        draft.scores = self.scores.unwrap_or_default();
-        draft.whole_pieces = options.ignore_merges.unwrap_or(false);
-        draft.prefix = options.continuing_subword_prefix.unwrap_or_default();
-        draft.notes = self.notes;
-        Ok(draft)
+        let mut parsed = ParsedVocab::new(kind, limits);
+        self.tokens.iter().for_each(|(name, id)| parsed.add_name(name, *id));
+        parsed.merges = self.merges;
+        parsed.scores = self.scores.unwrap_or_default();
+        parsed.whole_pieces = options.ignore_merges.unwrap_or(false);
+        parsed.prefix = options.continuing_subword_prefix.unwrap_or_default();
+        parsed.notes = self.notes;
+        Ok(parsed)
     }
 
     fn has_unknown_token(&self, options: &Options) -> bool {

@@ -10,7 +10,7 @@ use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use xxhash_rust::const_xxh3;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::draft::TokenTables;
+use super::parsed::TokenTables;
 use super::tokens::Tokens;
 use super::{Rejected, ensure};
 use crate::base::pages::Pages;
@@ -24,11 +24,11 @@ pub const VERSION: u64 = const_xxh3::xxh3_64(
         include_str!("../models/bpe/characters.rs"),
         include_str!("../models/bpe/merge.rs"),
         include_str!("../models/bpe/pairs.rs"),
-        include_str!("../models/bpe/seams.rs"),
+        include_str!("../models/bpe/barriers.rs"),
         include_str!("../models/unigram.rs"),
         include_str!("../models/wordpiece.rs"),
-        include_str!("../split/joints.rs"),
-        include_str!("draft.rs"),
+        include_str!("../split/kinds.rs"),
+        include_str!("parsed.rs"),
         include_str!("json.rs"),
         include_str!("merges.rs"),
         include_str!("names.rs"),

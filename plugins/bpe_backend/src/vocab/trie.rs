@@ -142,7 +142,7 @@ mod tests {
 
     use super::*;
     use crate::base::cpu::mix;
-    use crate::vocab::draft::{Draft, Limits};
+    use crate::vocab::parsed::{Limits, ParsedVocab};
     use crate::vocab::store::Kind;
 
     #[test]
@@ -152,11 +152,11 @@ mod tests {
                 |at| char::from_u32((mix(seed, at) % [3, 128, 0x900][at as usize % 3]) as u32);
             (0..1 + seed % 5).filter_map(character).collect()
         };
-        let mut draft =
-            Draft::new(Kind::Unigram, Limits { id: 1 << 20, token_bytes: 99, merges: 0 });
-        (0..20_000).for_each(|id| draft.add_name(&word(id.into()), id));
+        let mut parsed =
+            ParsedVocab::new(Kind::Unigram, Limits { id: 1 << 20, token_bytes: 99, merges: 0 });
+        (0..20_000).for_each(|id| parsed.add_name(&word(id.into()), id));
         let ids: HashMap<_, _> = (0..20_000).map(|id| (word(id), id as u32)).collect();
-        let units = build(draft.lay_out().unwrap().view()).unwrap();
+        let units = build(parsed.lay_out().unwrap().view()).unwrap();
         let trie = Trie(&units);
         for word in (0..60_000).map(word) {
             let found =

@@ -11,7 +11,7 @@ use _kernel::base::cpu::{Cpu, Portable};
 use _kernel::base::text::Text;
 use _kernel::engine::padded::{PaddedBatch, Padding, Slot, Strategy, Truncation};
 use _kernel::engine::spelling::Speller;
-use _kernel::engine::{Opening, Pipeline, Recipe};
+use _kernel::engine::{Components, Opening, Pipeline};
 use _kernel::models::{PieceEncoder, compile};
 use _kernel::normalize::{Buffers, CharMap, Local, Normalizer, Normalizers};
 use _kernel::vocab::parse;
@@ -101,7 +101,7 @@ pub fn check_truncation(data: &[u8]) {
 
     let batch = PaddedBatch {
         sides: &texts.each_ref().map(|codes| vec![Text::Full(codes)]),
-        template: &[(Slot::Side(0), 0), (Slot::Side(1), 1)],
+        post_processor: &[(Slot::Side(0), 0), (Slot::Side(1), 1)],
         truncation: Some(Truncation {
             strategy: Strategy::LongestFirst,
             max_length: room.into(),
@@ -118,13 +118,13 @@ pub fn check_truncation(data: &[u8]) {
 pub fn check_file(data: &[u8]) -> bool {
     assert!(Compiled::restore(data, data.len()).is_err());
     let Some((&layout, file)) = data.split_first() else { return false };
-    let draft = match layout % 4 {
+    let parsed = match layout % 4 {
         0 => parse::model(file, false, LIMITS),
         1 => parse::model(file, true, LIMITS),
         2 => parse::ranks(file, LIMITS),
         _ => parse::tekken(file, LIMITS),
     };
-    let Ok(compiled) = draft.and_then(compile) else { return false };
+    let Ok(compiled) = parsed.and_then(compile) else { return false };
     let compiled = Compiled::restore(compiled.saved(), compiled.saved().len()).unwrap();
     let tokens = compiled.tokens();
     let names: Vec<_> = (0..tokens.size()).filter_map(|id| tokens.name(id)).collect();
@@ -139,7 +139,7 @@ pub fn check_file(data: &[u8]) -> bool {
     let Some(algorithm) = random::algorithm(&mut Dice(layout.into()), &compiled) else {
         return true;
     };
-    let recipe = Recipe::new(
+    let components = Components::new(
         Normalizers::new(Vec::new()),
         Vec::new(),
         false,
@@ -147,7 +147,7 @@ pub fn check_file(data: &[u8]) -> bool {
         Cpu::best(),
     );
     let model = PieceEncoder::new(Arc::new(compiled), algorithm);
-    let pipeline = Pipeline::new(Arc::new(recipe), Arc::new(model), &[]).unwrap();
+    let pipeline = Pipeline::new(Arc::new(components), Arc::new(model), &[]).unwrap();
     let mut ids = Vec::new();
     let fast = pipeline.encode(Text::Full(&codes), Opening::Start, &mut ids).map(|()| ids);
     assert_eq!(fast, pipeline.encode_spans(Text::Full(&codes)).map(|spans| spans.ids));

@@ -9,16 +9,16 @@ use _kernel::base::sets::{CharSet, LowerCase};
 use _kernel::base::strings::Mark;
 use _kernel::engine::added::Rules;
 use _kernel::engine::spelling::Speller;
-use _kernel::engine::{AddedToken, Pipeline, Recipe};
+use _kernel::engine::{AddedToken, Components, Pipeline};
 use _kernel::models::bpe::characters::{BpeOptions, CharacterBpe};
 use _kernel::models::unigram::Unigram;
 use _kernel::models::wordpiece::WordPiece;
 use _kernel::models::{Algorithm, PieceEncoder, compile};
 use _kernel::normalize::{CharMap, Form, Local, Normalizer, Normalizers};
-use _kernel::split::{Behavior, Clip, Delimited, Metaspace, Prepend, Scanner, Step, Words};
-use _kernel::vocab::draft::{Draft, Limits};
+use _kernel::split::{Behavior, Clip, Delimited, Metaspace, PreTokenizer, Prepend, Scanner, Words};
 use _kernel::vocab::merges::Merges;
 use _kernel::vocab::names;
+use _kernel::vocab::parsed::{Limits, ParsedVocab};
 use _kernel::vocab::store::{Compiled, Kind};
 
 pub const LIMITS: Limits = Limits { id: 1 << 12, token_bytes: 1 << 10, merges: 1 << 12 };
@@ -76,14 +76,14 @@ pub fn pipeline(seed: u64, cpu: Cpu) -> Pipeline {
     let dice = &mut Dice(seed);
     let model = model(dice);
     let normalizers = Normalizers::new(dice.several(4, normalizer));
-    let mut steps = dice.several(2, splitter);
+    let mut steps = dice.several(2, pre_tokenizer);
     if model.compiled.kind == Kind::ByteBpe && dice.one_in(4) {
         // These runs cut characters apart, so that a piece need not be UTF-8.
         let bytes =
             CharSet::new(vec![(0x80 + dice.below(64) as u32, 0xBF + dice.below(48) as u32)]);
-        steps.push(Step::ByteRuns(Runs::new(bytes, 1, None)));
+        steps.push(PreTokenizer::ByteRuns(Runs::new(bytes, 1, None)));
     }
-    let recipe = Recipe::new(normalizers, steps, dice.one_in(12), Speller::default(), cpu);
+    let components = Components::new(normalizers, steps, dice.one_in(12), Speller::default(), cpu);
 
     let contents = dice.several(3, |dice| ["<", &dice.text(3)[..]][dice.below(2)..].concat());
     let added = contents.iter().zip(LIMITS.id..).map(|(content, id)| {
@@ -95,7 +95,7 @@ pub fn pipeline(seed: u64, cpu: Cpu) -> Pipeline {
             special: false,
         }
     });
-    Pipeline::new(Arc::new(recipe), Arc::new(model), &added.collect::<Vec<_>>()).unwrap()
+    Pipeline::new(Arc::new(components), Arc::new(model), &added.collect::<Vec<_>>()).unwrap()
 }
 
 fn set(name: &str) -> CharSet {
@@ -153,20 +153,20 @@ pub fn character_map(dice: &mut Dice) -> Vec<u8> {
     words.flat_map(u32::to_le_bytes).chain(replacements.bytes()).collect()
 }
 
-fn splitter(dice: &mut Dice) -> Step {
+fn pre_tokenizer(dice: &mut Dice) -> PreTokenizer {
     use Behavior::*;
     match dice.below(8) {
-        7 => Step::Clip(Clip::named("clip").unwrap()),
-        0 => Step::Scanner(
+        7 => PreTokenizer::Clip(Clip::named("clip").unwrap()),
+        0 => PreTokenizer::Scanner(
             Scanner::named(dice.pick(&["gpt2", "cl100k", "qwen", "o200k", "deepseek"])).unwrap(),
         ),
-        1 | 2 => Step::Words(Words::named(dice.pick(&["space", "bert", "word"])).unwrap()),
-        3 => Step::Delimited(Delimited {
+        1 | 2 => PreTokenizer::Words(Words::named(dice.pick(&["space", "bert", "word"])).unwrap()),
+        3 => PreTokenizer::Delimited(Delimited {
             finder: finder(dice),
             behavior: dice.pick(&[Isolated, Removed, Previous, Next, Contiguous]),
             invert: dice.one_in(4),
         }),
-        _ => Step::Metaspace(Metaspace {
+        _ => PreTokenizer::Metaspace(Metaspace {
             mark: Mark::new(dice.pick(&['▁', '▁', '▁', '_', ' '])),
             prepend: dice.pick(&[Prepend::Always, Prepend::First, Prepend::Never]),
             splits: dice.one_in(2),
@@ -201,7 +201,7 @@ pub fn algorithm(dice: &mut Dice, compiled: &Compiled) -> Option<Algorithm> {
     })
 }
 
-fn vocabulary(dice: &mut Dice, kind: Kind) -> Draft<'static> {
+fn vocabulary(dice: &mut Dice, kind: Kind) -> ParsedVocab<'static> {
     let spell = |text: &str| {
         if kind == Kind::ByteBpe { names::spell(text.as_bytes()) } else { text.into() }
     };
@@ -219,13 +219,13 @@ fn vocabulary(dice: &mut Dice, kind: Kind) -> Draft<'static> {
     }
     parts.extend((u8::from(dice.one_in(4))..=u8::MAX).map(names::fallback_name));
 
-    let mut draft = Draft::new(kind, LIMITS);
+    let mut parsed = ParsedVocab::new(kind, LIMITS);
     let distinct: BTreeMap<_, _> =
         parts.iter().map(|name| (&**name, -(dice.below(8) as f64) / 3.0)).collect();
     for ((name, score), id) in [("<unk>", 0.0)].into_iter().chain(distinct).zip(0..) {
-        draft.add_name(name, id);
-        draft.scores.push(score);
+        parsed.add_name(name, id);
+        parsed.scores.push(score);
     }
-    (draft.merges, draft.whole_pieces) = (Some(Merges::Listed(merges)), dice.one_in(2));
-    draft
+    (parsed.merges, parsed.whole_pieces) = (Some(Merges::Listed(merges)), dice.one_in(2));
+    parsed
 }

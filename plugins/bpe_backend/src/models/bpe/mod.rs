@@ -1,10 +1,13 @@
 //! BPE, over bytes or over characters. The two share the merge loop and the table of pairs.
 
+mod barriers;
 pub mod bytes;
 pub mod characters;
 mod merge;
 mod pairs;
-mod seams;
 
 /// No symbol, and no rank. Each has 21 bits.
 const NONE: u32 = (1 << 21) - 1;
+mod seams {
+    pub(super) use super::barriers::{MergeBarriers as Seams, WORDS, folded, record};
+}

@@ -11,9 +11,9 @@ use foldhash::{HashMap, HashMapExt};
 use super::NO_ID;
 use crate::base::cpu::prefetch;
 use crate::models::bpe::merge::{BytePairs, Merger, Query, Rules, byte_pair};
-use crate::models::bpe::{NONE, pairs, seams};
-use crate::vocab::draft::Draft;
+use crate::models::bpe::{NONE, barriers, pairs};
 use crate::vocab::merges::Merge;
+use crate::vocab::parsed::ParsedVocab;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, LITERAL, PRESENT, Tokens};
 use crate::vocab::{Rejected, ensure, names};
@@ -21,12 +21,12 @@ use crate::vocab::{Rejected, ensure, names};
 /// A token's merges are asked for from memory this many tokens before its turn.
 const AHEAD: usize = 4;
 
-pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
-    let mut vocabulary = draft.lay_out()?;
+pub fn compile(mut parsed: ParsedVocab) -> Result<Compiled, Rejected> {
+    let mut vocabulary = parsed.lay_out()?;
     let tokens = vocabulary.view();
-    let merges = draft.merges.take().map(|merges| merges.number(tokens, "")).transpose()?;
-    let ranks = merges.as_ref().map_or(draft.tokens.len(), Vec::len);
-    ensure(ranks <= draft.limits.merges && ranks + 256 < NONE as usize)?;
+    let merges = parsed.merges.take().map(|merges| merges.number(tokens, "")).transpose()?;
+    let ranks = merges.as_ref().map_or(parsed.tokens.len(), Vec::len);
+    ensure(ranks <= parsed.limits.merges && ranks + 256 < NONE as usize)?;
 
     let listed = merges.map(|merges| Listed::new(tokens, merges));
     let mut ids = vec![NO_ID; 256 + ranks];
@@ -37,14 +37,14 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
     // Only `tokenizers` drops bytes, and its files list their merges.
     ensure(!lacks_bytes || listed.is_some())?;
 
-    let mut shortest_first: Vec<(usize, usize, u32)> = (draft.tokens.iter().enumerate())
+    let mut shortest_first: Vec<(usize, usize, u32)> = (parsed.tokens.iter().enumerate())
         .filter(|(_, (_, bytes, flags))| flags & LITERAL == 0 && bytes.len() > 1)
         .map(|(position, (id, bytes, _))| (bytes.len(), position, *id))
         .collect();
     shortest_first.sort_by_key(|token| token.0);
     let mut of_bytes: Box<BytePairs> = vec![NONE; 1 << 16].try_into().expect("it has that size");
     let mut rules = Found(HashMap::with_capacity(shortest_first.len()));
-    let (mut lens, mut joints) = (vec![1u32; ids.len()], vec![0; seams::WORDS]);
+    let (mut lens, mut merged_pairs) = (vec![1u32; ids.len()], vec![0; barriers::WORDS]);
     let (mut merger, mut parts, mut has_shortcuts) = (Merger::default(), Vec::new(), false);
     for (at, &(len, position, id)) in shortest_first.iter().enumerate() {
         if let (Some(listed), Some(&(.., soon))) = (&listed, shortest_first.get(at + AHEAD)) {
@@ -53,10 +53,10 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         let bytes = tokens.at(id as usize);
         parts.clear();
         merger.merge_bytes(&rules, &of_bytes, bytes, &mut parts);
-        let (first, joint) = (ids[parts[0] as usize], lens[parts[0] as usize]);
+        let (first, left_len) = (ids[parts[0] as usize], lens[parts[0] as usize]);
         let rank = listed.as_ref().map_or(Some(position), |listed| listed.rank(id, first));
         let (&[left, right], Some(rank)) = (&parts[..], rank) else {
-            has_shortcuts |= draft.whole_pieces;
+            has_shortcuts |= parsed.whole_pieces;
             continue;
         };
         let symbol = 256 + rank;
@@ -66,27 +66,31 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         } else {
             rules.0.insert(pairs::key(left, right), symbol as u32);
         }
-        seams::record(&mut joints, &bytes[..joint as usize], &bytes[joint as usize..]);
+        barriers::record(
+            &mut merged_pairs,
+            &bytes[..left_len as usize],
+            &bytes[left_len as usize..],
+        );
     }
 
     for &id in ids.iter().filter(|&&id| id != NO_ID) {
         vocabulary.flags[id as usize] |= EMITTED;
     }
-    if draft.whole_pieces {
+    if parsed.whole_pieces {
         let spelt = vocabulary.flags.iter_mut().filter(|flags| **flags == PRESENT);
         spelt.for_each(|flags| *flags |= EMITTED);
     }
     let (pair_seed, buckets, slots) = pairs::build(rules.0.into_iter(), vocabulary.seed);
-    let joints = seams::folded(joints);
+    let merged_pairs = barriers::folded(merged_pairs);
     let facts = [pair_seed, has_shortcuts.into(), lacks_bytes.into()];
     let own = [
         cast_slice(without_counting_end(&ids)),
         cast_slice(&of_bytes[..]),
         cast_slice(&buckets),
         cast_slice(&slots),
-        cast_slice(&joints),
+        cast_slice(&merged_pairs),
     ];
-    Compiled::assemble(draft.kind, &vocabulary, &draft.notes, facts, &own)
+    Compiled::assemble(parsed.kind, &vocabulary, &parsed.notes, facts, &own)
 }
 
 /// Most vocabularies number their tokens in the order of merging, and need no table for those.

@@ -11,9 +11,9 @@ use std::ops::Range;
 
 pub use self::compile::compile;
 pub use self::solve::Lanes;
+use super::barriers::MergeBarriers;
 use super::merge::BytePairs;
 use super::pairs::Pairs;
-use super::seams::Seams;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::Tokens;
 
@@ -25,7 +25,7 @@ pub struct Tables<'a> {
     pub tokens: Tokens<'a>,
     of_bytes: &'a BytePairs,
     pairs: Pairs<'a>,
-    seams: Seams<'a>,
+    barriers: MergeBarriers<'a>,
     /// The id of each symbol, up to the one from which ids simply count on.
     ids: &'a [u32],
     /// Some token stands for a whole piece although merging would not make it.
@@ -43,7 +43,7 @@ impl<'a> Tables<'a> {
             ids: compiled.own(0),
             of_bytes: compiled.own(1).try_into().expect("its size is fixed"),
             pairs: Pairs { buckets: compiled.own(2), slots: compiled.own(3), seed },
-            seams: Seams::of(compiled.own(4)),
+            barriers: MergeBarriers::of(compiled.own(4)),
             has_shortcuts: has_shortcuts != 0,
             lacks_bytes: lacks_bytes != 0,
         }

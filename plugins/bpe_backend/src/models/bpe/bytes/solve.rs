@@ -82,7 +82,7 @@ impl Tables<'_> {
                 continue;
             }
             let cuts = is_worth_cutting(vector, &context.text[miss.span.start..], piece.len());
-            for fragment in self.seams.fragments(piece, cuts) {
+            for fragment in self.barriers.fragments(piece, cuts) {
                 let is_fragment = fragment.len() < piece.len();
                 let span = miss.span.start + fragment.start..miss.span.start + fragment.end;
                 if is_fragment && let Some(Key { hash, .. }) = self.part_key(context, &span) {
@@ -92,7 +92,7 @@ impl Tables<'_> {
                 group.parts.push(Part { span, is_fragment, ids: 0..0 });
             }
             miss.parts = first..group.parts.len();
-            // A token that merging makes has no seam.
+            // A token that merging makes has no barrier.
             if miss.parts.len() == 1 || self.has_shortcuts {
                 let home = self.tokens.home(piece);
                 self.tokens.prefetch_index(home);
@@ -182,7 +182,7 @@ impl Tables<'_> {
     }
 }
 
-/// A word of one- and two-byte letters merges sooner than its few seams are found.
+/// A word of one- and two-byte letters merges sooner than its few barriers are found.
 #[inline(always)]
 fn is_worth_cutting(vector: impl Vector, padded: &[u8], len: usize) -> bool {
     if len > Lane::MAX_LEN {

@@ -16,7 +16,7 @@ pub struct Limits {
     pub merges: usize,
 }
 
-pub struct Draft<'a> {
+pub struct ParsedVocab<'a> {
     pub kind: Kind,
     pub limits: Limits,
     bytes: Vec<u8>,
@@ -33,7 +33,7 @@ pub struct Draft<'a> {
     pub notes: String,
 }
 
-impl Draft<'_> {
+impl ParsedVocab<'_> {
     pub fn new(kind: Kind, limits: Limits) -> Self {
         let (bytes, tokens, merges, scores, prefix, notes) = Default::default();
         Self { kind, limits, bytes, tokens, merges, scores, whole_pieces: true, prefix, notes }

@@ -1,6 +1,6 @@
 //! Cuts between kinds of characters that no merge of a vocabulary joins.
 //!
-//! SentencePiece's BPE has no splitter: a whole text is one piece, and would never be in the cache.
+//! SentencePiece's BPE has no pre-tokenizer: a whole text is one piece, and would never be in the cache.
 //! But its merges do not join, say, a letter to a `▁` after it, so the two sides merge apart.
 
 use std::ops::Range;
@@ -23,9 +23,9 @@ fn kind(character: char) -> usize {
 
 /// A bit for each two kinds that some merge joins.
 #[derive(Clone, Copy, Default)]
-pub struct Joints(pub u64);
+pub struct MergeableKinds(pub u64);
 
-impl Joints {
+impl MergeableKinds {
     pub fn record(&mut self, before: char, after: char) {
         self.0 |= 1 << (kind(before) * KINDS + kind(after));
     }
@@ -44,7 +44,7 @@ impl Joints {
         out: &mut Pieces,
     ) {
         // The kinds of the last byte of the block before, and where marks started in that block.
-        let (mut carried, mut earlier_marks) = ([0; KINDS], 0);
+        let (mut previous_ends, mut earlier_marks) = ([0; KINDS], 0);
         out.push_adjacent(
             range.start,
             #[inline(always)]
@@ -58,8 +58,8 @@ impl Joints {
                             apart |=
                                 starts & (self.0 >> (before * KINDS + after) & 1).wrapping_sub(1);
                         }
-                        cuts |= (ending[before] << 1 | carried[before]) & apart;
-                        carried[before] = ending[before] >> 63;
+                        cuts |= (ending[before] << 1 | previous_ends[before]) & apart;
+                        previous_ends[before] = ending[before] >> 63;
                     }
                     append(ends, at as u32, cuts & lowest(range.end - at));
                 }

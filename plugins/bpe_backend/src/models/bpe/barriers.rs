@@ -1,11 +1,11 @@
-//! Finds *seams*: places between two characters that no merge can ever join.
+//! Finds *merge barriers*: places between two characters that no merge can ever join.
 //!
-//! The two sides of a seam merge independently. So a long piece of Chinese or Japanese, which is
+//! The two sides of a barrier merge independently. So a long piece of Chinese or Japanese, which is
 //! never seen twice, falls into short fragments that are.
 //!
 //! The first merge across a place joins a token that ends there to one that starts there. A bit
-//! set records, for every merge, the characters on both sides of its joint, or the one nearest
-//! byte where a token holds only part of that character. Collisions only hide a seam.
+//! set records, for every merge, the characters on both sides of the place that it joins, or the one nearest
+//! byte where a token holds only part of that character. Collisions only hide a barrier.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ pub(super) const WORDS: usize = 1 << 14;
 
 /// The set, in a power of two of words.
 #[derive(Clone, Copy)]
-pub struct Seams<'a>(&'a [u64]);
+pub struct MergeBarriers<'a>(&'a [u64]);
 
 #[inline(always)]
 fn pack(bytes: &[u8]) -> u32 {
@@ -49,28 +49,28 @@ fn place(left: u32, right: u32) -> (usize, u64) {
     ((near >> 50) as usize, 1 << (whole >> 44 & 63) | 1 << (whole >> 38 & 63))
 }
 
-pub(super) fn record(joints: &mut [u64], left: &[u8], right: &[u8]) {
+pub(super) fn record(merged_pairs: &mut [u64], left: &[u8], right: &[u8]) {
     if !is_continuation(right[0]) {
         let (word, bits) = place(ending(left), opening(right));
-        joints[word] |= bits;
+        merged_pairs[word] |= bits;
     }
 }
 
 /// Halves a set for as long as it stays sparse, so that more of it is in the CPU's cache.
-pub(super) fn folded(mut joints: Vec<u64>) -> Vec<u64> {
+pub(super) fn folded(mut merged_pairs: Vec<u64>) -> Vec<u64> {
     const BITS_PER_WORD: usize = 4;
-    let set: usize = joints.iter().map(|word| word.count_ones() as usize).sum();
-    while joints.len() / 2 > set / BITS_PER_WORD {
-        let upper = joints.split_off(joints.len() / 2);
-        joints.iter_mut().zip(upper).for_each(|(word, other)| *word |= other);
+    let set: usize = merged_pairs.iter().map(|word| word.count_ones() as usize).sum();
+    while merged_pairs.len() / 2 > set / BITS_PER_WORD {
+        let upper = merged_pairs.split_off(merged_pairs.len() / 2);
+        merged_pairs.iter_mut().zip(upper).for_each(|(word, other)| *word |= other);
     }
-    joints
+    merged_pairs
 }
 
-impl<'a> Seams<'a> {
+impl<'a> MergeBarriers<'a> {
     #[inline(always)]
-    pub(super) fn of(joints: &'a [u64]) -> Self {
-        Self(joints)
+    pub(super) fn of(merged_pairs: &'a [u64]) -> Self {
+        Self(merged_pairs)
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ impl<'a> Seams<'a> {
     /// The fragments of a piece, which is a part of some UTF-8. Unless `cuts`, it stays whole.
     #[inline(always)]
     pub fn fragments<'p>(self, piece: &'p [u8], cuts: bool) -> Fragments<'a, 'p> {
-        let mut all = Fragments { seams: self, piece, start: 0, at: piece.len(), left: 0 };
+        let mut all = Fragments { barriers: self, piece, start: 0, at: piece.len(), left: 0 };
         if cuts && let Some(at) = (1..piece.len()).find(|&at| !is_continuation(piece[at])) {
             (all.at, all.left) = (at, ending(&piece[..at]));
         }
@@ -91,10 +91,10 @@ impl<'a> Seams<'a> {
 }
 
 pub struct Fragments<'a, 'p> {
-    seams: Seams<'a>,
+    barriers: MergeBarriers<'a>,
     piece: &'p [u8],
     start: usize,
-    /// The next place that may be a seam, and the character before it.
+    /// The next place that may be a barrier, and the character before it.
     at: usize,
     left: u32,
 }
@@ -109,7 +109,7 @@ impl Iterator for Fragments<'_, '_> {
             let (at, left, right) = (self.at, self.left, opening(rest));
             (self.at, self.left) = (at + char_len(first), right);
             let joins =
-                |right| self.seams.joins(left, right) | self.seams.joins(left & 0xFF, right);
+                |right| self.barriers.joins(left, right) | self.barriers.joins(left & 0xFF, right);
             if !(joins(right) | joins(first.into())) {
                 end = at;
                 break;
