@@ -1,17 +1,17 @@
-//! The Python classes `Words` and `Pairs`, with which `tokenry_bpe._train` learns merges.
+//! The Python classes `Words`, `Pairs` and `Segmenter`, with which `tokenry_bpe._train` learns.
 
+use foldhash::HashMap;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyDict, PyString};
 
 use super::engine::{NativeEngine, interruptibly};
 use super::{EngineError, convert, guarded};
 use crate::base::Error;
+use crate::train::Patience;
 use crate::train::pairs::{Cells, Pairs};
+use crate::train::segment::{Candidates, SortedWords};
 use crate::train::words::Words;
-
-/// Spelling so many words takes some milliseconds.
-const WORDS_BETWEEN_CHECKS: usize = 1 << 14;
 
 #[pyclass(name = "Words", module = "tokenry_bpe._kernel")]
 pub struct NativeWords(Words);
@@ -47,6 +47,22 @@ impl NativeWords {
         py.detach(|| self.0.cap(most));
     }
 
+    fn cut(&mut self, py: Python, most: usize) {
+        py.detach(|| self.0.cut(most));
+    }
+
+    fn letters(&mut self, py: Python) -> PyResult<HashMap<(char, bool, bool), u64>> {
+        Ok(interruptibly(py, |stop| self.0.letters(stop))??)
+    }
+
+    fn lengths(&mut self, py: Python) -> HashMap<usize, u64> {
+        py.detach(|| self.0.lengths())
+    }
+
+    fn segmenter(&mut self, py: Python) -> NativeSegmenter {
+        NativeSegmenter(py.detach(|| SortedWords::new(self.0.list())))
+    }
+
     #[pyo3(name = "to_dict")]
     fn counts<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let counts = PyDict::new(py);
@@ -74,12 +90,9 @@ impl NativePairs {
         guarded(|| {
             let (mut words, pipeline) = (std::mem::take(&mut words.0), engine.pipeline());
             let cells = interruptibly(py, move |stop| {
-                let mut spelt = 0_usize;
+                let mut patience = Patience::new(stop);
                 Cells::new(words.list(), size, |word, ids| {
-                    spelt += 1;
-                    if spelt.is_multiple_of(WORDS_BETWEEN_CHECKS) && stop() {
-                        return Err(Error::Interrupted);
-                    }
+                    patience.spend(word.len())?;
                     pipeline.encode_piece(word, ids)
                 })
             })?;
@@ -89,20 +102,50 @@ impl NativePairs {
                 ),
                 other => other.into(),
             })?;
-            Ok(Self(py.detach(|| Pairs::new(cells, min_count, merges))))
+            Ok(Self(interruptibly(py, |stop| Pairs::new(cells, min_count, merges, stop))??))
         })
     }
 
     // These two keep the GIL: most calls take microseconds, and getting it back can take
     // milliseconds.
-    fn offer(&mut self) -> PyResult<Option<(u32, u32, u64)>> {
-        guarded(|| Ok(self.0.offer()))
+    fn offer(&mut self, py: Python) -> PyResult<Option<(u32, u32, u64)>> {
+        guarded(|| {
+            let mut raised = None;
+            let offered = self.0.offer(&mut || {
+                raised = py.check_signals().err();
+                raised.is_some()
+            });
+            raised.map_or_else(|| Ok(offered?), Err)
+        })
     }
 
     fn merge(&mut self) -> PyResult<()> {
         guarded(|| {
             self.0.merge();
             Ok(())
+        })
+    }
+}
+
+#[pyclass(frozen, name = "Segmenter", module = "tokenry_bpe._kernel")]
+pub struct NativeSegmenter(SortedWords);
+
+#[pymethods]
+impl NativeSegmenter {
+    fn measure(
+        &self,
+        py: Python,
+        tokens: Vec<PyBackedStr>,
+        costs: Vec<u32>,
+        threads: usize,
+    ) -> PyResult<(Vec<u64>, Vec<u32>)> {
+        guarded(|| {
+            let tokens: Vec<&str> = tokens.iter().map(|token| &**token).collect();
+            let candidates = py.detach(|| Candidates::new(&tokens, costs)).map_err(|_| {
+                EngineError::new_err("There are too many candidates. Ask for fewer tokens.")
+            })?;
+            let uses = interruptibly(py, |stop| self.0.count_uses(&candidates, threads, stop))??;
+            Ok((uses, py.detach(|| candidates.count_parts(&tokens))))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! All distinct words in one array, in which two tokens join without moving any other.
 
+use super::Patience;
 use crate::base::Error;
 use crate::base::cpu::prefetch;
 use crate::base::pages;
@@ -76,7 +77,11 @@ impl Cells {
     }
 
     /// Visits each pair of neighbours in order, with its first cell and its word's count.
-    pub fn for_each_pair(&self, mut visit: impl FnMut((u32, u32), u32, u64)) {
+    pub fn for_each_pair(
+        &self,
+        patience: &mut Patience,
+        mut visit: impl FnMut((u32, u32), u32, u64),
+    ) -> Result<(), Error> {
         let mut at = 1;
         for &(end, count) in &self.groups {
             while at < end {
@@ -90,8 +95,10 @@ impl Cells {
                     visit((left, self.id(next)), at, count);
                 }
                 at = next;
+                patience.spend(1)?;
             }
         }
+        Ok(())
     }
 
     /// Gives the next id to the token of two parts.

@@ -12,6 +12,8 @@ use foldhash::HashMap;
 
 pub use super::cells::Cells;
 use super::cells::EDGE;
+use super::{Interrupted, Patience};
+use crate::base::Error;
 
 type Pair = (u32, u32);
 
@@ -37,18 +39,19 @@ struct Index {
 }
 
 impl Index {
-    fn new(cells: &Cells, floor: u64) -> Self {
+    fn new(cells: &Cells, floor: u64, patience: &mut Patience) -> Result<Self, Error> {
         let mut found: HashMap<Pair, Tally> = HashMap::default();
-        cells.for_each_pair(|pair, _, count| found.entry(pair).or_default().add(count));
+        cells
+            .for_each_pair(patience, |pair, _, count| found.entry(pair).or_default().add(count))?;
         found.retain(|_, tally| tally.make_room(floor));
-        cells.for_each_pair(|pair, at, _| {
+        cells.for_each_pair(patience, |pair, at, _| {
             if let Some(tally) = found.get_mut(&pair) {
                 tally.places.push(at);
             }
-        });
+        })?;
         let mut index = Self { floor, queued_from: u64::MAX, ..Self::default() };
         found.into_iter().for_each(|(pair, tally)| index.insert(pair, tally));
-        index
+        Ok(index)
     }
 
     fn insert(&mut self, pair: Pair, Tally { count, places, .. }: Tally) {
@@ -173,25 +176,32 @@ pub struct Pairs {
 
 impl Pairs {
     /// `merges` is how many are expected. It changes the speed, and never the result.
-    pub fn new(cells: Cells, min_count: u64, merges: usize) -> Self {
+    pub fn new(
+        cells: Cells,
+        min_count: u64,
+        merges: usize,
+        interrupted: Interrupted,
+    ) -> Result<Self, Error> {
         // Most pairs are far too rare ever to be merged, and listing them would take most of the
         // memory. In natural text the last merge is several times as frequent as this guess.
         let guess = cells.weight() / 128 / (merges as u64).max(1);
         let min_count = min_count.max(1);
-        let index = Index::new(&cells, guess.max(min_count));
+        let index = Index::new(&cells, guess.max(min_count), &mut Patience::new(interrupted))?;
         let (before, after) = Default::default();
-        Self { cells, index, min_count, offered: None, before, after }
+        Ok(Self { cells, index, min_count, offered: None, before, after })
     }
 
     /// Offers the most frequent pair, with its count. One that is not merged may come up again.
-    pub fn offer(&mut self) -> Option<(u32, u32, u64)> {
+    pub fn offer(&mut self, interrupted: Interrupted) -> Result<Option<(u32, u32, u64)>, Error> {
+        let mut patience = Patience::new(interrupted);
         self.offered = self.index.pop();
         while self.offered.is_none() && self.index.floor > self.min_count {
             // The guess was too high.
-            self.index = Index::new(&self.cells, (self.index.floor / 8).max(self.min_count));
+            let floor = (self.index.floor / 8).max(self.min_count);
+            self.index = Index::new(&self.cells, floor, &mut patience)?;
             self.offered = self.index.pop();
         }
-        self.offered.as_ref().map(|&((left, right), ref found)| (left, right, found.count))
+        Ok(self.offered.as_ref().map(|&((left, right), ref found)| (left, right, found.count)))
     }
 
     /// Merges the pair on offer into the next id, from the left in each word.
@@ -257,8 +267,10 @@ mod tests {
             ids.extend(word.iter().map(|byte| u32::from(byte - b'a')));
             Ok(())
         };
-        let mut pairs = Pairs::new(Cells::new(words, 3, spell).unwrap(), 1, expected);
-        std::iter::from_fn(|| pairs.offer().inspect(|_| pairs.merge())).collect()
+        let cells = Cells::new(words, 3, spell).unwrap();
+        let mut pairs = Pairs::new(cells, 1, expected, &mut || false).unwrap();
+        std::iter::from_fn(|| pairs.offer(&mut || false).unwrap().inspect(|_| pairs.merge()))
+            .collect()
     }
 
     #[test]

@@ -1,12 +1,13 @@
 //! Counts the distinct words of a stream of texts, on many threads.
 
 use std::cmp::Reverse;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
-use std::thread;
-use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
 
 use super::table::{List, Table};
+use super::threads::share;
+use super::{Interrupted, Patience};
 use crate::base::Error;
 use crate::base::text::Text;
 use crate::engine::batch::{Place, plan};
@@ -16,7 +17,6 @@ use crate::engine::{Opening, Pipeline};
 const JOB_SIZE: usize = 1 << 15;
 /// A thread hands its words on when it has so many, so that more threads cost little memory.
 const THREAD_WORDS: usize = 40_000;
-const BETWEEN_CHECKS: Duration = Duration::from_millis(50);
 
 /// How often each word has occurred. Sums have no order, so the threads cannot change them.
 #[derive(Default)]
@@ -40,44 +40,20 @@ impl Words {
         pipeline: &Pipeline,
         texts: &[Text],
         threads: usize,
-        interrupted: &mut dyn FnMut() -> bool,
+        interrupted: Interrupted,
     ) -> Result<(), Error> {
         let places = plan(pipeline, texts, JOB_SIZE);
         let jobs: Vec<_> = places.windows(2).map(|ends| (ends[0], ends[1])).collect();
         let threads = threads.min(jobs.len()).max(1);
         self.recent.resize_with(threads.max(self.recent.len()), Table::default);
 
-        let (next, totals) = (AtomicUsize::new(0), Mutex::new(&mut self.totals));
-        let work = |recent: &mut Table, interrupted: &mut dyn FnMut() -> bool| {
-            // On the stack, since neighbours in the list would share a cache line.
-            let mut table = std::mem::take(recent);
-            let mut checked = Instant::now();
-            while let Some(&job) = jobs.get(next.fetch_add(1, Relaxed)) {
-                let mut counted = count_job(pipeline, texts, job, &mut table);
-                if counted.is_ok() && checked.elapsed() > BETWEEN_CHECKS {
-                    checked = Instant::now();
-                    if interrupted() {
-                        counted = Err(Error::Interrupted);
-                    }
-                }
-                counted.inspect_err(|_| next.store(jobs.len(), Relaxed))?;
-                if table.len() > THREAD_WORDS {
-                    totals.lock().unwrap_or_else(PoisonError::into_inner).take_table(&mut table);
-                }
+        let totals = Mutex::new(&mut self.totals);
+        share(&jobs, &mut self.recent[..threads], interrupted, |&job, table| {
+            count_job(pipeline, texts, job, table)?;
+            if table.len() > THREAD_WORDS {
+                totals.lock().unwrap_or_else(PoisonError::into_inner).take_table(table);
             }
-            *recent = table;
             Ok(())
-        };
-        let (own, others) = self.recent[..threads].split_at_mut(1);
-        thread::scope(|scope| {
-            // Where the system grants no more threads, fewer do the work.
-            let spawn = |table| {
-                thread::Builder::new().spawn_scoped(scope, || work(table, &mut || false)).ok()
-            };
-            let helpers: Vec<_> = others.iter_mut().map_while(spawn).collect();
-            helpers.into_iter().fold(work(&mut own[0], interrupted), |result, helper| {
-                result.and(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            })
         })
     }
 
@@ -100,11 +76,66 @@ impl Words {
         }
     }
 
+    /// Replaces each word of more than `most` bytes by parts of at most so many, between characters.
+    pub fn cut(&mut self, most: usize) {
+        self.settle();
+        if self.totals.iter().any(|(word, _)| word.len() > most) {
+            let whole = std::mem::take(&mut self.totals);
+            for (word, count) in whole.iter() {
+                self.add(parts(word, most).map(|part| (part, count)));
+            }
+        }
+    }
+
+    /// How often each character occurs, by whether it starts its word and whether it ends it.
+    pub fn letters(
+        &mut self,
+        interrupted: Interrupted,
+    ) -> Result<HashMap<(char, bool, bool), u64>, Error> {
+        self.settle();
+        let mut letters = HashMap::<_, u64>::default();
+        let mut patience = Patience::new(interrupted);
+        for (word, count) in self.totals.iter() {
+            let word = String::from_utf8_lossy(word);
+            for (at, character) in word.char_indices() {
+                let is_last = at + character.len_utf8() == word.len();
+                let total = letters.entry((character, at == 0, is_last)).or_default();
+                *total = total.saturating_add(count);
+                patience.spend(1)?;
+            }
+        }
+        Ok(letters)
+    }
+
+    /// How often words of each number of characters occur.
+    pub fn lengths(&mut self) -> HashMap<usize, u64> {
+        self.settle();
+        let mut lengths = HashMap::<_, u64>::default();
+        for (word, count) in self.totals.iter() {
+            let characters = word.iter().filter(|&&byte| starts_character(byte)).count();
+            let total = lengths.entry(characters).or_default();
+            *total = total.saturating_add(count);
+        }
+        lengths
+    }
+
     fn settle(&mut self) {
         for mut table in self.recent.drain(..) {
             self.totals.take_table(&mut table);
         }
     }
+}
+
+fn starts_character(byte: u8) -> bool {
+    byte & 0xC0 != 0x80
+}
+
+fn parts(mut word: &[u8], most: usize) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let is_boundary = |&at: &usize| word.get(at).is_none_or(|&byte| starts_character(byte));
+        let end = (1..=most.min(word.len())).rfind(is_boundary)?;
+        word.split_off(..end)
+    })
 }
 
 fn count_job(
