@@ -80,7 +80,7 @@ impl Pipeline {
     pub fn can_cut(&self, text: Text, at: usize) -> bool {
         let normalized = self
             .surroundings(text, at)
-            .and_then(|around| self.components.normalizers.carry(around));
+            .and_then(|around| self.components.normalizers.normalize_around(around));
         let Some(Surroundings { left, right }) = normalized else { return false };
         let (Some(mut before), Some(mut after)) = (left.chars().next_back(), right.chars().next())
         else {

@@ -299,4 +299,3 @@ impl Pipeline {
         })
     }
 }
-pub use self::Components as Recipe;

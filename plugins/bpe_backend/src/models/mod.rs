@@ -103,7 +103,7 @@ impl PieceEncoder {
     /// Where pieces may be cut further without a change of ids.
     pub fn mergeable_kinds(&self) -> Option<MergeableKinds> {
         let Algorithm::CharacterBpe(model) = &self.algorithm else { return None };
-        model.joints
+        model.mergeable_kinds
     }
 
     /// Readies the cache for so many characters.

@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::base::Error;
 use crate::base::unicode::char_len;
-use crate::vocab::draft::Draft;
+use crate::vocab::parsed::ParsedVocab;
 use crate::vocab::store::Compiled;
 use crate::vocab::trie::{self, Trie};
 use crate::vocab::{Rejected, ensure};
@@ -23,16 +23,16 @@ const ABSENT: f64 = f64::NEG_INFINITY;
 /// No sum of scores within this limit overflows.
 const MAX_SCORE: f64 = 1e290;
 
-pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
-    let tokens = draft.lay_out()?;
-    ensure(draft.scores.len() == tokens.view().size())?;
-    ensure(draft.scores.iter().all(|score| score.abs() <= MAX_SCORE))?;
-    let lowest = draft.scores.iter().copied().fold(f64::INFINITY, f64::min);
+pub fn compile(mut parsed: ParsedVocab) -> Result<Compiled, Rejected> {
+    let tokens = parsed.lay_out()?;
+    ensure(parsed.scores.len() == tokens.view().size())?;
+    ensure(parsed.scores.iter().all(|score| score.abs() <= MAX_SCORE))?;
+    let lowest = parsed.scores.iter().copied().fold(f64::INFINITY, f64::min);
     // By the trie's entries, so that a node without a token needs no branch.
-    let scores = [&[ABSENT], &draft.scores[..]].concat();
+    let scores = [&[ABSENT], &parsed.scores[..]].concat();
     let units = trie::build(tokens.view())?;
     let own = [cast_slice(&units), cast_slice(&scores)];
-    Compiled::assemble(draft.kind, &tokens, &draft.notes, [lowest.to_bits(), 0, 0], &own)
+    Compiled::assemble(parsed.kind, &tokens, &parsed.notes, [lowest.to_bits(), 0, 0], &own)
 }
 
 #[derive(Clone)]

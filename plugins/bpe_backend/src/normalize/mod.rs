@@ -1,17 +1,17 @@
 //! Rewrites text before it is cut into pieces.
 
-mod carry;
 mod charmap;
 mod fused;
 mod nfc;
+mod surroundings;
 
 mod steps;
 
-pub use self::carry::Surroundings;
 pub use self::charmap::CharMap;
 use self::fused::Fused;
 use self::steps::Tracer;
 pub use self::steps::{Form, Local, Normalizer};
+pub use self::surroundings::Surroundings;
 use crate::base::Error;
 use crate::base::cpu::Vector;
 use crate::base::search::Finder;
@@ -69,7 +69,7 @@ impl Normalizers {
         )
     }
 
-    /// Returns the normalised text. It `is_continued` if it follows a cut that `carry` allowed.
+    /// Returns the normalised text. It `is_continued` if it follows a cut that `normalize_around` allowed.
     #[inline]
     pub fn apply<'a>(
         &self,

@@ -11,14 +11,14 @@ use crate::base::cpu::Cpu;
 use crate::base::search::{Finder, Runs};
 use crate::base::sets::{CharSet, LowerCase};
 use crate::base::strings::Mark;
-use crate::engine::Recipe;
+use crate::engine::Components;
 use crate::engine::spelling::{Action, Edit, Speller};
 use crate::models::bpe::characters::{BpeOptions, CharacterBpe};
 use crate::models::unigram::Unigram;
 use crate::models::wordpiece::WordPiece;
 use crate::models::{Algorithm, PieceEncoder};
 use crate::normalize::{CharMap, Form, Local, Normalizer, Normalizers};
-use crate::split::{Behavior, Clip, Delimited, Metaspace, Prepend, Scanner, Step, Words};
+use crate::split::{Behavior, Clip, Delimited, Metaspace, PreTokenizer, Prepend, Scanner, Words};
 use crate::vocab::store::{Compiled, Kind};
 
 /// One of those tuples.
@@ -94,13 +94,13 @@ fn read_bpe(compiled: &Compiled, bpe: &Record) -> PyResult<CharacterBpe> {
     Ok(CharacterBpe::new(compiled, options))
 }
 
-pub fn read_recipe(recipe: &Bound<PyAny>, cpu: Cpu) -> PyResult<Recipe> {
+pub fn read_recipe(recipe: &Bound<PyAny>, cpu: Cpu) -> PyResult<Components> {
     let recipe = Record(recipe.clone());
     let normalizers = Normalizers::new(recipe.each("normalizers", read_normalizer)?);
-    let mut steps = recipe.each("steps", read_splitter)?;
-    steps.extend(recipe.each("byte_steps", |runs| read_runs(&runs).map(Step::ByteRuns))?);
+    let mut steps = recipe.each("steps", read_pre_tokenizer)?;
+    steps.extend(recipe.each("byte_steps", |runs| read_runs(&runs).map(PreTokenizer::ByteRuns))?);
     let speller = read_speller(&recipe.record("decoding")?)?;
-    Ok(Recipe::new(normalizers, steps, recipe.get("prefix_space")?, speller, cpu))
+    Ok(Components::new(normalizers, steps, recipe.get("prefix_space")?, speller, cpu))
 }
 
 fn read_normalizer(step: Record) -> PyResult<Normalizer> {
@@ -130,7 +130,7 @@ fn read_normalizer(step: Record) -> PyResult<Normalizer> {
     Ok(Normalizer::Local(local))
 }
 
-fn read_splitter(step: Record) -> PyResult<Step> {
+fn read_pre_tokenizer(step: Record) -> PyResult<PreTokenizer> {
     const BEHAVIORS: &[(&str, Behavior)] = &[
         ("removed", Behavior::Removed),
         ("previous", Behavior::Previous),
@@ -140,11 +140,13 @@ fn read_splitter(step: Record) -> PyResult<Step> {
     const PREPENDS: &[(&str, Prepend)] =
         &[("always", Prepend::Always), ("first", Prepend::First), ("never", Prepend::Never)];
     let delimited = |finder: &Record, behavior, invert| {
-        Ok(Step::Delimited(Delimited { finder: read_finder(finder)?, behavior, invert }))
+        Ok(PreTokenizer::Delimited(Delimited { finder: read_finder(finder)?, behavior, invert }))
     };
     match &*step.class()? {
         "Pattern" if !step.record("scanner")?.0.is_none() => step.look_up("scanner", |name| {
-            Scanner::named(name).map(Step::Scanner).or(Clip::named(name).map(Step::Clip))
+            Scanner::named(name)
+                .map(PreTokenizer::Scanner)
+                .or(Clip::named(name).map(PreTokenizer::Clip))
         }),
         "Pattern" if !step.get::<bool>("keep_unmatched")? => {
             delimited(&step, Behavior::Removed, true)
@@ -155,8 +157,8 @@ fn read_splitter(step: Record) -> PyResult<Step> {
             step.choose("behavior", BEHAVIORS)?,
             step.get("invert")?,
         ),
-        "Words" => step.look_up("kind", Words::named).map(Step::Words),
-        "Metaspace" => Ok(Step::Metaspace(Metaspace {
+        "Words" => step.look_up("kind", Words::named).map(PreTokenizer::Words),
+        "Metaspace" => Ok(PreTokenizer::Metaspace(Metaspace {
             mark: Mark::new(step.get("mark")?),
             prepend: step.choose("prepend", PREPENDS)?,
             splits: step.get("split")?,

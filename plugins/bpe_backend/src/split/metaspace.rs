@@ -1,4 +1,4 @@
-//! The one splitter that rewrites the text: it puts a mark for each space, and one in front.
+//! The one pre-tokenizer that rewrites the text: it puts a mark for each space, and one in front.
 
 use std::iter::repeat_n;
 

@@ -229,4 +229,3 @@ impl Segment {
         std::mem::swap(pieces, out);
     }
 }
-pub use self::{MergeableKinds as Joints, PreTokenizer as Step};

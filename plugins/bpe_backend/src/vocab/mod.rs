@@ -22,7 +22,3 @@ impl<E: std::error::Error> From<E> for Rejected {
 pub fn ensure(condition: bool) -> Result<(), Rejected> {
     condition.then_some(()).ok_or(Rejected)
 }
-
-pub mod draft {
-    pub use super::parsed::ParsedVocab as Draft;
-}

@@ -5,29 +5,31 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use super::NONE;
+use super::barriers::{self, MergeBarriers};
 use super::merge::{Lane, Merger, Query, Rules};
 use super::pairs::{self, Pairs};
-use super::seams::{self, Seams};
 use crate::base::Error;
-use crate::split::Joints;
-use crate::vocab::draft::Draft;
+use crate::split::MergeableKinds;
+use crate::vocab::parsed::ParsedVocab;
 use crate::vocab::store::Compiled;
 use crate::vocab::tokens::{EMITTED, MERGED, Tokens};
 use crate::vocab::{Rejected, ensure, names};
 
-pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
-    let mut laid = draft.lay_out()?;
+pub fn compile(mut parsed: ParsedVocab) -> Result<Compiled, Rejected> {
+    let mut laid = parsed.lay_out()?;
     let tokens = laid.view();
-    let merges = draft.merges.take().ok_or(Rejected)?.number(tokens, &draft.prefix)?;
-    ensure(merges.len() <= draft.limits.merges && merges.len().max(tokens.size()) < NONE as usize)?;
+    let merges = parsed.merges.take().ok_or(Rejected)?.number(tokens, &parsed.prefix)?;
+    ensure(
+        merges.len() <= parsed.limits.merges && merges.len().max(tokens.size()) < NONE as usize,
+    )?;
 
-    let (mut seams, mut joints) = (vec![0; seams::WORDS], Joints::default());
+    let (mut barriers, mut mergeable_kinds) = (vec![0; barriers::WORDS], MergeableKinds::default());
     let names: Vec<_> = (0..tokens.size()).map(|id| tokens.name(id).unwrap_or_default()).collect();
     for merge in &merges {
         let (left, right) = (&names[merge.left as usize], &names[merge.right as usize]);
         if let (Some(before), Some(after)) = (left.chars().next_back(), right.chars().next()) {
-            joints.record(before, after);
-            seams::record(&mut seams, left.as_bytes(), right.as_bytes());
+            mergeable_kinds.record(before, after);
+            barriers::record(&mut barriers, left.as_bytes(), right.as_bytes());
         }
     }
     for merge in &merges {
@@ -46,15 +48,15 @@ pub fn compile(mut draft: Draft) -> Result<Compiled, Rejected> {
         }
     }
     let (seed, buckets, slots) = pairs::build(ranks, laid.seed);
-    let seams = seams::folded(seams);
+    let barriers = barriers::folded(barriers);
     let own = [
         cast_slice(&made),
         cast_slice(&basic),
         cast_slice(&buckets),
         cast_slice(&slots),
-        cast_slice(&seams),
+        cast_slice(&barriers),
     ];
-    Compiled::assemble(draft.kind, &laid, &draft.notes, [seed, joints.0, 0], &own)
+    Compiled::assemble(parsed.kind, &laid, &parsed.notes, [seed, mergeable_kinds.0, 0], &own)
 }
 
 struct Tables<'a> {
@@ -108,7 +110,7 @@ pub struct CharacterBpe {
     /// The token for each byte, or nothing without byte fallback.
     fallbacks: Vec<Option<u32>>,
     /// Set if the two sides of a place that no merge joins get the same ids apart as together.
-    pub joints: Option<Joints>,
+    pub mergeable_kinds: Option<MergeableKinds>,
 }
 
 /// Working memory.
@@ -134,8 +136,9 @@ impl CharacterBpe {
         let tokens = compiled.tokens();
         let unknown = options.unknown.as_ref().and_then(|name| tokens.literal(name));
         let fallbacks = if options.byte_fallback { tokens.fallbacks() } else { Vec::new() };
-        let mut model = Self { options, unknown, fallbacks, joints: None };
-        model.joints = model.can_be_cut(tokens).then_some(Joints(compiled.facts[1]));
+        let mut model = Self { options, unknown, fallbacks, mergeable_kinds: None };
+        model.mergeable_kinds =
+            model.can_be_cut(tokens).then_some(MergeableKinds(compiled.facts[1]));
         model
     }
 
@@ -192,11 +195,11 @@ impl CharacterBpe {
             visit(id, 0..piece.len());
             return Ok(());
         }
-        // Short parts merge much faster than a long piece, and a seam costs little to find.
-        let has_seams = self.joints.is_some() && piece.len() > Lane::MAX_LEN;
+        // Short parts merge much faster than a long piece, and a barrier costs little to find.
+        let has_barriers = self.mergeable_kinds.is_some() && piece.len() > Lane::MAX_LEN;
         let tables = Tables::of(compiled);
         for Range { start, end } in
-            Seams::of(compiled.own(4)).fragments(piece.as_bytes(), has_seams)
+            MergeBarriers::of(compiled.own(4)).fragments(piece.as_bytes(), has_barriers)
         {
             self.spell(compiled, &tables, &piece[start..end], work)?;
             let Symbols { merger, ids, bounds, .. } = work;

@@ -8,6 +8,3 @@ mod pairs;
 
 /// No symbol, and no rank. Each has 21 bits.
 const NONE: u32 = (1 << 21) - 1;
-mod seams {
-    pub(super) use super::barriers::{MergeBarriers as Seams, WORDS, folded, record};
-}

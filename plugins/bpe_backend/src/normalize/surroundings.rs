@@ -15,7 +15,7 @@ impl Normalizers {
     /// None if some step may act across the place.
     ///
     /// What a step makes of the far ends may depend on text that is not known, so they are given up.
-    pub fn carry(&self, mut around: Surroundings) -> Option<Surroundings> {
+    pub fn normalize_around(&self, mut around: Surroundings) -> Option<Surroundings> {
         for pass in &self.0 {
             around = match pass {
                 Pass::Nfc => around.solo_part(|character| !CLASSES.has(character, NFC_ACTIVE)),
