@@ -11,8 +11,10 @@
 //! | `models` | How does a piece become ids? |
 //! | `engine` | In which order does all that happen, for a text or a batch? |
 //! | `train` | Which words are there in a corpus, and which pairs in them? |
+//! | `arrow` | How do columns come in and go out through Arrow's C interface? |
 //! | `python` | What does Python see? |
 
+pub mod arrow;
 pub mod base;
 pub mod engine;
 pub mod models;

@@ -12,6 +12,8 @@ pub mod unicode;
 #[derive(Debug, PartialEq)]
 pub enum Error {
     Surrogate,
+    /// A column holds bytes that are not UTF-8.
+    InvalidUtf8,
     UnknownId(u32),
     Backtracking,
     /// A segment of 4 GiB or more has no place where it can be cut.

@@ -58,11 +58,12 @@ pub fn reserve<T>(items: &mut Vec<T>, more: usize) {
     }
 }
 
-/// Makes room for `more` items that may never come, unless the address space is short.
-pub fn reserve_if_possible<T>(items: &mut Vec<T>, more: usize) {
-    if items.try_reserve(more).is_ok() {
-        advise_huge(items.as_ptr().cast(), items.capacity() * size_of::<T>());
+/// Makes room for `more` items that may never come, or for fewer if the address space is short.
+pub fn reserve_if_possible<T>(items: &mut Vec<T>, mut more: usize) {
+    while items.try_reserve(more).is_err() {
+        more /= 4;
     }
+    advise_huge(items.as_ptr().cast(), items.capacity() * size_of::<T>());
 }
 
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]

@@ -1,22 +1,27 @@
-//! Text as arrays of code points, which worker threads turn into UTF-8 a little at a time.
+//! Text as the caller holds it. Worker threads turn it into checked UTF-8 a little at a time.
 
 use std::ops::Range;
 
 use crate::base::Error;
-use crate::base::cpu::Vector;
+use crate::base::cpu::{Vector, block};
+use crate::base::unicode::{decode, is_continuation};
 
-/// Code points, each in as many bytes as the largest needs.
+/// A Python string's code points, each in as many bytes as the largest needs, or Arrow's bytes.
+///
+/// Lengths and positions count the items of the slice.
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
     Narrow(&'a [u8]),
     Wide(&'a [u16]),
     Full(&'a [u32]),
+    /// Bytes that should be UTF-8. `to_utf8` checks that.
+    Utf8(&'a [u8]),
 }
 
 impl<'a> Text<'a> {
     pub fn len(self) -> usize {
         match self {
-            Self::Narrow(codes) => codes.len(),
+            Self::Narrow(codes) | Self::Utf8(codes) => codes.len(),
             Self::Wide(codes) => codes.len(),
             Self::Full(codes) => codes.len(),
         }
@@ -26,11 +31,23 @@ impl<'a> Text<'a> {
         self.len() == 0
     }
 
+    /// The size in memory, which few texts exceed in tokens.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Narrow(codes) | Self::Utf8(codes) => size_of_val(codes),
+            Self::Wide(codes) => size_of_val(codes),
+            Self::Full(codes) => size_of_val(codes),
+        }
+    }
+
+    /// The code point of the character that covers a position.
     pub fn code(self, at: usize) -> u32 {
         match self {
             Self::Narrow(codes) => codes[at].into(),
             Self::Wide(codes) => codes[at].into(),
             Self::Full(codes) => codes[at],
+            Self::Utf8(bytes) if bytes[at].is_ascii() => bytes[at].into(),
+            Self::Utf8(bytes) => decode(block(&bytes[character_start(bytes, at)..])).0,
         }
     }
 
@@ -39,13 +56,23 @@ impl<'a> Text<'a> {
             Self::Narrow(codes) => Self::Narrow(&codes[range]),
             Self::Wide(codes) => Self::Wide(&codes[range]),
             Self::Full(codes) => Self::Full(&codes[range]),
+            Self::Utf8(bytes) => Self::Utf8(&bytes[range]),
         }
     }
 
-    /// Returns the text as UTF-8, in `buffer` unless it is ASCII.
+    /// A copy for a thread that may outlive the caller.
+    pub fn to_owned_utf8(self, vector: impl Vector) -> Result<String, Error> {
+        self.to_utf8(vector, &mut Vec::new()).map(String::from)
+    }
+
+    /// Returns the text as UTF-8, in `buffer` unless it is that already.
+    #[inline]
     pub fn to_utf8(self, vector: impl Vector, buffer: &'a mut Vec<u8>) -> Result<&'a str, Error> {
         let bytes = match self {
-            Self::Narrow(codes) if codes.is_ascii() => codes,
+            Self::Narrow(codes) | Self::Utf8(codes) if codes.is_ascii() => codes,
+            Self::Utf8(bytes) => {
+                return simdutf8::basic::from_utf8(bytes).map_err(|_| Error::InvalidUtf8);
+            }
             Self::Narrow(codes) => transcode(vector, codes, buffer)?,
             Self::Wide(codes) => transcode(vector, codes, buffer)?,
             Self::Full(codes) => transcode(vector, codes, buffer)?,
@@ -54,6 +81,12 @@ impl<'a> Text<'a> {
         // SAFETY: this is ASCII, or `transcode` wrote it and refused all but scalar values.
         Ok(unsafe { str::from_utf8_unchecked(bytes) })
     }
+}
+
+/// Moves a position in UTF-8 back to the start of its character. The end stays where it is.
+pub fn character_start(bytes: &[u8], at: usize) -> usize {
+    let starts_character = |&at: &usize| !bytes.get(at).is_some_and(|&byte| is_continuation(byte));
+    (at.saturating_sub(3)..=at).rfind(starts_character).unwrap_or(at)
 }
 
 const GROUP: usize = 16;

@@ -4,6 +4,9 @@
 //! filter says where a token may start, and a search of the sorted spellings says which one does.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashSet;
 
@@ -17,6 +20,43 @@ pub struct Rules {
     pub lstrip: bool,
     pub rstrip: bool,
     pub single_word: bool,
+}
+
+/// The added tokens that stay text, and the first of them that a text has spelt.
+#[derive(Clone)]
+pub struct Ignored {
+    ids: Arc<HashSet<u32>>,
+    /// `NOT_SEEN`, then an id, then `REPORTED`. It is written twice at most, so reading is cheap.
+    first_seen: Arc<AtomicU32>,
+}
+
+impl Ignored {
+    const NOT_SEEN: u32 = u32::MAX;
+    const REPORTED: u32 = u32::MAX - 1;
+
+    pub fn new(ids: HashSet<u32>) -> Self {
+        Self { ids: Arc::new(ids), first_seen: Arc::new(Self::NOT_SEEN.into()) }
+    }
+
+    /// Says whether a token that a text spells is ignored, and remembers the first such.
+    fn note(&self, id: u32) -> bool {
+        let is_ignored = self.ids.contains(&id);
+        if is_ignored && self.first_seen.load(Relaxed) == Self::NOT_SEEN {
+            // If another thread was first, its token stands.
+            let _ = self.first_seen.compare_exchange(Self::NOT_SEEN, id, Relaxed, Relaxed);
+        }
+        is_ignored
+    }
+
+    /// Returns the first ignored token that a text has spelt, to one caller only.
+    #[inline]
+    pub fn take_first_seen(&self) -> Option<u32> {
+        let id = self.first_seen.load(Relaxed);
+        if id >= Self::REPORTED {
+            return None;
+        }
+        self.first_seen.compare_exchange(id, Self::REPORTED, Relaxed, Relaxed).ok()
+    }
 }
 
 struct Token {
@@ -78,7 +118,7 @@ impl Matcher {
     pub fn split(
         &self,
         text: &str,
-        ignored: &HashSet<u32>,
+        ignored: &Ignored,
         mut visit: impl FnMut(Range<usize>, Option<u32>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let is_word = |character| CLASSES.has(character, WORD);
@@ -87,7 +127,7 @@ impl Matcher {
         while let Some((Range { mut start, mut end }, rules)) = self.find(text.as_bytes(), from) {
             from = end;
             let in_word = || text[..start].ends_with(is_word) || text[end..].starts_with(is_word);
-            if ignored.contains(&rules.id) || rules.single_word && in_word() {
+            if (rules.single_word && in_word()) || ignored.note(rules.id) {
                 continue;
             }
             if rules.lstrip {

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::interrupt::Interrupted;
 use super::jobs::{Encoded, JobOutput, Jobs};
 use super::{Opening, Pipeline};
+use crate::base::Error;
 use crate::base::text::Text;
-use crate::base::{Error, pages};
 
 /// The characters in a job: few enough to balance the threads and stay in the CPU's caches.
 const JOB_SIZES: Range<usize> = 1 << 14..1 << 16;
@@ -14,6 +15,8 @@ pub const THREADS_FROM: usize = 1 << 17;
 
 pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
+    /// A bit for each text, which is clear for a null. A null is empty, and gets no ids at all.
+    pub validity: Option<&'a [u8]>,
     /// The ids around each text's own.
     pub prefix: &'a [u32],
     pub suffix: &'a [u32],
@@ -27,22 +30,21 @@ pub type Place = (usize, usize);
 
 impl Batch<'_> {
     /// Encodes the batch. The calling thread works too, and asks `interrupted` now and then.
-    pub fn run(
-        &self,
-        pipeline: &Pipeline,
-        interrupted: &mut dyn FnMut() -> bool,
-    ) -> Result<Encoded, Error> {
-        let size: usize = self.texts.iter().map(|text| text.len()).sum();
+    pub fn run(&self, pipeline: &Pipeline, interrupted: Interrupted) -> Result<Encoded, Error> {
+        let (size, bytes) = (self.texts.iter())
+            .fold((0, 0), |(size, bytes), text| (size + text.len(), bytes + text.bytes()));
         pipeline.model.prepare_for(size);
         let places = plan(pipeline, self.texts, job_size(size, self.threads));
-        let mut encoded = Encoded::with_rows(self.texts.len());
-        if self.keep_ids {
-            // Growing would move the ids off their huge pages, and room that is never used is free.
-            pages::reserve_if_possible(&mut encoded.ids, size);
-        }
-        let jobs = Jobs { count: places.len() - 1, threads: self.threads, keep_ids: self.keep_ids };
-        jobs.run(encoded, interrupted, |job, out| {
-            self.encode(pipeline, places[job], places[job + 1], out)
+        // A text may also get a token for a space that is put in front of it.
+        let extra_ids = self.texts.len() * (self.prefix.len() + self.suffix.len() + 1);
+        let jobs = Jobs {
+            count: places.len() - 1,
+            threads: self.threads,
+            rows: self.texts.len(),
+            expected_ids: self.keep_ids.then_some(bytes + extra_ids),
+        };
+        jobs.run(interrupted, |job, out, interrupted| {
+            self.encode(pipeline, places[job], places[job + 1], out, interrupted)
         })
     }
 
@@ -52,15 +54,21 @@ impl Batch<'_> {
         from: Place,
         to: Place,
         out: &mut JobOutput,
+        interrupted: Interrupted,
     ) -> Result<(), Error> {
         for number in from.0..to.0 + usize::from(to.1 > 0) {
+            if self.validity.is_some_and(|bits| bits[number / 8] >> (number % 8) & 1 == 0) {
+                out.ends.push(out.ids.len());
+                continue;
+            }
             let text = self.texts[number];
             let start = if number == from.0 { from.1 } else { 0 };
             let end = if number == to.0 { to.1 } else { text.len() };
             if start == 0 {
                 out.ids.extend(self.prefix);
             }
-            pipeline.encode(text.slice(start..end), Opening::at(start), &mut out.ids)?;
+            let part = text.slice(start..end);
+            pipeline.encode_until(part, Opening::at(start), &mut out.ids, interrupted)?;
             if number < to.0 {
                 out.ids.extend(self.suffix);
                 out.ends.push(out.ids.len());

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::Pipeline;
 use super::added::Matcher;
-use crate::base::text::Text;
+use crate::base::text::{Text, character_start};
 use crate::base::unicode::{CLASSES, SPACE, SYMBOL};
 use crate::normalize::Surroundings;
 use crate::split::{AtPlace, ends_word};
@@ -72,9 +72,16 @@ impl Pipeline {
             return None;
         }
         let last = text.len().saturating_sub(1);
-        let ranges =
-            (from.max(REACH)..last).step_by(STRIDE).map(|start| start..last.min(start + STRIDE));
-        ranges.map(|places| likeliest(text, places)).find(|&at| self.can_cut(text, at))
+        let mut start = from.max(REACH);
+        while start < last {
+            let at = likeliest(text, start..last.min(start + STRIDE));
+            if self.can_cut(text, at) {
+                return Some(at);
+            }
+            // The tries thin out, so that a text with no cut is given up soon.
+            start += STRIDE + (start - from) / 64;
+        }
+        None
     }
 
     pub fn can_cut(&self, text: Text, at: usize) -> bool {
@@ -105,6 +112,10 @@ impl Pipeline {
     /// The text around a place, if it all belongs to one segment between the raw added tokens.
     fn surroundings(&self, text: Text, at: usize) -> Option<Surroundings> {
         let reach = REACH + self.added.guard.longest_raw;
+        if let Text::Utf8(bytes) = text {
+            let (codes, middle) = decode_around(bytes, at, reach)?;
+            return self.surroundings(Text::Full(&codes), middle);
+        }
         let near = at.saturating_sub(REACH)..text.len().min(at + REACH);
         let far = at.saturating_sub(reach)..text.len().min(at + reach);
         let (mut wide, mut ends) = (String::with_capacity(4 * far.len()), [0; 4]);
@@ -127,9 +138,25 @@ impl Pipeline {
     }
 }
 
+/// At least `reach` code points on each side of a byte, as far as the text goes, and how many of
+/// them come before it. None if the byte does not start a character.
+fn decode_around(bytes: &[u8], at: usize, reach: usize) -> Option<(Vec<u32>, usize)> {
+    let start = character_start(bytes, at.saturating_sub(4 * reach));
+    let end = character_start(bytes, bytes.len().min(at + 4 * reach));
+    let left = str::from_utf8(&bytes[start..at]).ok()?;
+    let right = str::from_utf8(bytes.get(at..end)?).ok()?;
+    let codes = left.chars().chain(right.chars()).map(u32::from).collect();
+    Some((codes, left.chars().count()))
+}
+
 /// The best of some places: before a space that follows a word, or else at the end of any word.
 fn likeliest(text: Text, places: Range<usize>) -> usize {
     let word_ends = places.clone().filter(|&at| ends_word(text.code(at - 1), text.code(at)));
     let before_space = word_ends.clone().find(|&at| text.code(at) == u32::from(' '));
-    before_space.or_else(|| word_ends.clone().next()).unwrap_or(places.start)
+    before_space.or_else(|| word_ends.clone().next()).unwrap_or(match text {
+        Text::Utf8(bytes) => {
+            (places.clone()).find(|&at| character_start(bytes, at) == at).unwrap_or(places.start)
+        }
+        _ => places.start,
+    })
 }

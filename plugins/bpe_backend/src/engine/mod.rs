@@ -4,6 +4,7 @@ pub mod added;
 pub mod batch;
 mod cuts;
 pub mod decode;
+pub mod interrupt;
 pub mod jobs;
 pub mod padded;
 pub mod spans;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use self::added::{Matcher, Rules};
+use self::added::{Ignored, Matcher, Rules};
 use self::cuts::TokenGuard;
 use self::decode::AddedNames;
 use self::spelling::Speller;
@@ -102,8 +103,7 @@ pub struct Pipeline {
     pub components: Arc<Components>,
     pub model: Arc<PieceEncoder>,
     added: Arc<Added>,
-    /// The ids of added tokens that stay text.
-    ignored: HashSet<u32>,
+    pub ignored: Ignored,
 }
 
 /// Where a text begins.
@@ -178,14 +178,14 @@ impl Pipeline {
         let [raw, normalized] = found.map(Matcher::new);
         let guard = TokenGuard::new(&raw, &normalized);
         let added = Arc::new(Added { raw, normalized, names, guard });
-        Ok(Self { components, model, added, ignored: HashSet::default() })
+        Ok(Self { components, model, added, ignored: Ignored::new(HashSet::default()) })
     }
 
     /// The same tokenizer, but that it leaves these added tokens as text. This one ignores none.
     pub fn ignoring(&self, ids: impl IntoIterator<Item = u32>) -> Self {
         let ignored: HashSet<u32> = ids.into_iter().collect();
         let model = self.model.hiding(&ignored).map_or_else(|| self.model.clone(), Arc::new);
-        Self { model, ignored, ..self.clone() }
+        Self { model, ignored: Ignored::new(ignored), ..self.clone() }
     }
 
     /// Whether plain text may encode to this id of the vocabulary, even if it is ignored.

@@ -3,6 +3,7 @@
 //! The core's `_features/inputs` states the rules, and explains a row that does not fit.
 
 use super::batch::{THREADS_FROM, job_size};
+use super::interrupt::Interrupted;
 use super::jobs::{Encoded, JobOutput, Jobs};
 use super::{Opening, Pipeline};
 use crate::base::Error;
@@ -79,11 +80,7 @@ impl PaddedBatch<'_> {
     }
 
     /// Returns the ids that each text keeps, row by row.
-    pub fn encode(
-        &self,
-        pipeline: &Pipeline,
-        interrupted: &mut dyn FnMut() -> bool,
-    ) -> Result<Encoded, Error> {
+    pub fn encode(&self, pipeline: &Pipeline, interrupted: Interrupted) -> Result<Encoded, Error> {
         let size: usize = (0..self.rows()).map(|row| self.cost(row)).sum();
         pipeline.model.prepare_for(size);
         let threads = if size < THREADS_FROM { 1 } else { self.threads };
@@ -95,12 +92,17 @@ impl PaddedBatch<'_> {
                 filled = 0;
             }
         }
-        let jobs = Jobs { count: firsts.len() - 1, threads, keep_ids: true };
-        jobs.run(Encoded::with_rows(self.rows() * self.sides.len()), interrupted, |job, out| {
+        let jobs = Jobs {
+            count: firsts.len() - 1,
+            threads,
+            rows: self.rows() * self.sides.len(),
+            expected_ids: Some(size),
+        };
+        jobs.run(interrupted, |job, out, interrupted| {
             let mut partials = [Partial::default(), Partial::default()];
             let partials = &mut partials[..self.sides.len()];
             (firsts[job]..firsts[job + 1])
-                .try_for_each(|row| self.encode_row(pipeline, row, partials, out))
+                .try_for_each(|row| self.encode_row(pipeline, row, partials, out, interrupted))
         })
     }
 
@@ -110,10 +112,11 @@ impl PaddedBatch<'_> {
         row: usize,
         partials: &mut [Partial],
         out: &mut JobOutput,
+        interrupted: Interrupted,
     ) -> Result<(), Error> {
         let Some(Truncation { strategy, max_length, left }) = self.truncation else {
             for side in self.sides {
-                pipeline.encode(side[row], Opening::Start, &mut out.ids)?;
+                pipeline.encode_until(side[row], Opening::Start, &mut out.ids, interrupted)?;
                 out.ends.push(out.ids.len());
             }
             return Ok(());
@@ -128,7 +131,7 @@ impl PaddedBatch<'_> {
         let mut wanted = room.saturating_add(1);
         loop {
             for (partial, side) in partials.iter_mut().zip(self.sides) {
-                partial.read(pipeline, side[row], wanted, left)?;
+                partial.read(pipeline, side[row], wanted, left, interrupted)?;
             }
             match &*partials {
                 [a, b]
@@ -217,6 +220,7 @@ impl Partial {
         text: Text,
         wanted: usize,
         from_end: bool,
+        interrupted: Interrupted,
     ) -> Result<(), Error> {
         while self.unread > 0 && self.ids.len() < wanted {
             // Each try at least doubles what is read, so text that gives few ids stays linear.
@@ -233,7 +237,8 @@ impl Partial {
             };
             let known = self.ids.len();
             self.unread -= part.len();
-            pipeline.encode(text.slice(part.clone()), Opening::at(part.start), &mut self.ids)?;
+            let opening = Opening::at(part.start);
+            pipeline.encode_until(text.slice(part), opening, &mut self.ids, interrupted)?;
             if from_end {
                 self.ids.rotate_left(known);
             }

@@ -1,13 +1,16 @@
 //! Moves text and ids between Python and Rust with as little copying as can be.
 
 use std::ffi::{c_int, c_void};
+use std::sync::Arc;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
 use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
 
+use crate::arrow::write::SharedBytes;
 use crate::base::cpu::{bits, lowest, prefetch};
 use crate::base::text::Text;
 
@@ -136,17 +139,7 @@ pub fn offsets<'py>(py: Python<'py>, spans: &[(u32, u32)]) -> PyResult<Bound<'py
 
 /// Numbers that Python reads in place.
 #[pyclass(frozen, module = "tokenry_bpe._kernel")]
-struct Numbers(Box<dyn AsBytes>);
-
-trait AsBytes: Send + Sync {
-    fn as_bytes(&self) -> &[u8];
-}
-
-impl<T: bytemuck::Pod + Send + Sync> AsBytes for Vec<T> {
-    fn as_bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self)
-    }
-}
+struct Numbers(SharedBytes);
 
 #[pymethods]
 impl Numbers {
@@ -171,6 +164,18 @@ pub fn view<'py, T: bytemuck::Pod + Send + Sync>(
     numbers: Vec<T>,
     format: &str,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let owner = Bound::new(py, Numbers(Box::new(numbers)))?;
+    let owner = Bound::new(py, Numbers(Arc::new(numbers)))?;
     PyMemoryView::from(&owner)?.call_method1("cast", (format,))
+}
+
+/// The bytes of a buffer of `T`: the same memory if `view` made the buffer, and else a copy.
+pub fn shared<T: bytemuck::Pod + Send + Sync>(buffer: &Bound<PyAny>) -> PyResult<SharedBytes> {
+    let view = PyMemoryView::from(buffer)?;
+    if let Ok(owner) = view.getattr("obj")?.cast::<Numbers>()
+        && view.getattr("nbytes")?.extract::<usize>()? == owner.get().0.as_bytes().len()
+    {
+        return Ok(owner.get().0.clone());
+    }
+    let bytes: PyBackedBytes = view.call_method0("tobytes")?.extract()?;
+    Ok(Arc::new(bytemuck::pod_collect_to_vec::<u8, T>(&bytes)))
 }

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyByteArray, PyBytes, PyList, PyString, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::convert::{self, Ints};
 use super::vocab::NativeVocab;
-use super::{guarded, padded, recipe};
+use super::{arrow, guarded, padded, recipe};
 use crate::base::Error;
 use crate::base::cpu::{Cpu, Portable};
 use crate::base::text::Text;
 use crate::engine::added::Rules;
 use crate::engine::batch::{Batch, THREADS_FROM};
+use crate::engine::interrupt::Interrupted;
 use crate::engine::jobs::Encoded;
 use crate::engine::padded::{Column, PaddedBatch, Padding, Slot, Truncation};
 use crate::engine::spelling::Position;
@@ -38,6 +40,7 @@ pub struct NativeEngine {
     ints: Arc<Ints>,
     /// The class `tokenry.plugin.Spans`.
     spans: Arc<Py<PyAny>>,
+    on_ignored: Option<Py<PyAny>>,
 }
 
 #[pymethods]
@@ -51,7 +54,7 @@ impl NativeEngine {
             let pipeline = Pipeline::new(Arc::new(recipe::read_recipe(recipe, cpu)?), model, &[])?;
             let ints = Arc::new(Ints::new(py, vocab.0.tokens().size()));
             let spans = Arc::new(py.import("tokenry.plugin")?.getattr("Spans")?.unbind());
-            Ok(Self { pipeline, ints, spans })
+            Ok(Self { pipeline, ints, spans, on_ignored: None })
         })
     }
 
@@ -67,8 +70,14 @@ impl NativeEngine {
         guarded(|| Ok(self.around(py.detach(build)?)))
     }
 
-    fn ignoring(&self, ids: HashSet<u32>) -> Self {
-        self.around(self.pipeline.ignoring(ids))
+    #[pyo3(signature = (ids, on_ignored = None))]
+    fn ignoring(&self, ids: HashSet<u32>, on_ignored: Option<Py<PyAny>>) -> Self {
+        Self { on_ignored, ..self.around(self.pipeline.ignoring(ids)) }
+    }
+
+    /// `on_ignored` may be a method of whatever holds this engine.
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.on_ignored)
     }
 
     fn can_emit(&self, token_id: u32) -> bool {
@@ -100,7 +109,7 @@ impl NativeEngine {
 
     #[pyo3(signature = (text, /))]
     fn count(&self, text: &Bound<PyString>) -> PyResult<usize> {
-        guarded(|| match (text.py(), convert::text(text)?) {
+        self.encoding(text.py(), || match (text.py(), convert::text(text)?) {
             (py, long) if long.len() >= THREADS_FROM => {
                 Ok(self.encode_long(py, long, false)?.bounds[1] as usize)
             }
@@ -110,19 +119,46 @@ impl NativeEngine {
 
     fn encode_batch<'py>(
         &self,
-        py: Python<'py>,
-        texts: Vec<Bound<'py, PyString>>,
+        texts: &Bound<'py, PyAny>,
         prefix: Vec<u32>,
         suffix: Vec<u32>,
         threads: usize,
     ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-        guarded(|| {
-            let texts = &convert::texts(&texts)?;
-            let batch = Batch { texts, prefix: &prefix, suffix: &suffix, keep_ids: true, threads };
-            let Encoded { ids, bounds } =
-                interruptibly(py, |check| batch.run(&self.pipeline, check))??;
-            Ok((convert::view(py, ids, "I")?, convert::view(py, bounds, "q")?))
-        })
+        let (ids, bounds, _) = self.encode_column(texts, prefix, suffix, threads)?;
+        Ok((ids, bounds))
+    }
+
+    fn encode_column<'py>(
+        &self,
+        texts: &Bound<'py, PyAny>,
+        prefix: Vec<u32>,
+        suffix: Vec<u32>,
+        threads: usize,
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>, Validity)> {
+        let py = texts.py();
+        let (Encoded { ids, bounds }, validity) =
+            self.run_batch(texts, &prefix, &suffix, true, threads)?;
+        Ok((convert::view(py, ids, "I")?, convert::view(py, bounds, "q")?, validity))
+    }
+
+    fn count_column<'py>(
+        &self,
+        texts: &Bound<'py, PyAny>,
+        prefix: Vec<u32>,
+        suffix: Vec<u32>,
+        threads: usize,
+    ) -> PyResult<(Bound<'py, PyAny>, Validity)> {
+        let (encoded, validity) = self.run_batch(texts, &prefix, &suffix, false, threads)?;
+        Ok((convert::view(texts.py(), encoded.into_counts(), "q")?, validity))
+    }
+
+    #[staticmethod]
+    fn export_column<'py>(
+        values: &Bound<'py, PyAny>,
+        bounds: Option<&Bound<'py, PyAny>>,
+        validity: Validity,
+    ) -> PyResult<arrow::Capsules<'py>> {
+        arrow::export(values, bounds, validity)
     }
 
     #[expect(clippy::too_many_arguments, reason = "the protocol has these")]
@@ -136,7 +172,7 @@ impl NativeEngine {
         columns: Vec<Column>,
         threads: usize,
     ) -> PyResult<Option<(Bound<'py, PyByteArray>, usize)>> {
-        guarded(|| {
+        self.encoding(py, || {
             let sides =
                 &sides.iter().map(|side| convert::texts(side)).collect::<PyResult<Vec<_>>>()?;
             let batch = PaddedBatch {
@@ -155,9 +191,13 @@ impl NativeEngine {
     }
 
     fn encode_spans<'py>(&self, text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
-        guarded(|| {
+        self.encoding(text.py(), || {
             let (py, text) = (text.py(), convert::text(text)?);
-            let spans = self.outside_gil(py, text, || self.pipeline.encode_spans(text))?;
+            let spans = if text.len() >= THREADS_FROM {
+                interruptibly(py, |check| self.pipeline.encode_spans_until(text, check))??
+            } else {
+                self.outside_gil(py, text, || self.pipeline.encode_spans(text))?
+            };
             self.spans.bind(py).call1((
                 self.ints.list(py, &spans.ids)?,
                 convert::offsets(py, &spans.offsets)?,
@@ -183,13 +223,58 @@ impl NativeEngine {
     }
 }
 
+/// Arrow's bitmap of the rows that are not null, if any row is.
+type Validity = Option<Vec<u8>>;
+
 impl NativeEngine {
+    /// Runs a call that encodes, and then tells `on_ignored` of the first ignored token ever seen.
+    #[inline]
+    fn encoding<T>(&self, py: Python, call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let result = guarded(call)?;
+        if let Some(on_ignored) = &self.on_ignored
+            && let Some(id) = self.pipeline.ignored.take_first_seen()
+        {
+            on_ignored.call1(py, (id,))?;
+        }
+        Ok(result)
+    }
+
+    /// Encodes an Arrow column, or a sequence of strings.
+    fn run_batch(
+        &self,
+        texts: &Bound<PyAny>,
+        prefix: &[u32],
+        suffix: &[u32],
+        keep_ids: bool,
+        threads: usize,
+    ) -> PyResult<(Encoded, Validity)> {
+        let py = texts.py();
+        let run = |texts: &[Text], validity: Option<&[u8]>, interrupted: Interrupted| {
+            Batch { texts, validity, prefix, suffix, keep_ids, threads }
+                .run(&self.pipeline, interrupted)
+        };
+        self.encoding(py, || match arrow::import(texts)? {
+            Some(column) => interruptibly(py, move |interrupted| {
+                let rows = column.rows()?;
+                match run(&rows.texts, rows.validity.as_deref(), interrupted) {
+                    Err(Error::InvalidUtf8) => Err(rows.find_invalid_utf8().into()),
+                    encoded => Ok((encoded?, rows.validity)),
+                }
+            })?,
+            None => {
+                let strings: Vec<Bound<PyString>> = texts.extract()?;
+                let texts = convert::texts(&strings)?;
+                Ok((interruptibly(py, |interrupted| run(&texts, None, interrupted))??, None))
+            }
+        })
+    }
+
     pub(super) fn pipeline(&self) -> &Pipeline {
         &self.pipeline
     }
 
     fn around(&self, pipeline: Pipeline) -> Self {
-        Self { pipeline, ints: self.ints.clone(), spans: self.spans.clone() }
+        Self { pipeline, ints: self.ints.clone(), spans: self.spans.clone(), on_ignored: None }
     }
 
     /// Releases the GIL for `work` on a text, unless that is sure to be brief.
@@ -205,7 +290,7 @@ impl NativeEngine {
         text: &Bound<PyString>,
         finish: impl FnOnce(&[u32]) -> PyResult<T>,
     ) -> PyResult<T> {
-        guarded(|| match (text.py(), convert::text(text)?) {
+        self.encoding(text.py(), || match (text.py(), convert::text(text)?) {
             (py, long) if long.len() >= THREADS_FROM => {
                 finish(&self.encode_long(py, long, true)?.ids)
             }
@@ -229,7 +314,8 @@ impl NativeEngine {
 
     fn encode_long(&self, py: Python, text: Text, keep_ids: bool) -> PyResult<Encoded> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let batch = Batch { texts: &[text], prefix: &[], suffix: &[], keep_ids, threads };
+        let batch =
+            Batch { texts: &[text], validity: None, prefix: &[], suffix: &[], keep_ids, threads };
         Ok(interruptibly(py, |check| batch.run(&self.pipeline, check))??)
     }
 
@@ -244,7 +330,7 @@ impl NativeEngine {
 /// Runs `work` without the GIL. It is given a check that says whether a signal handler has raised.
 pub(super) fn interruptibly<T: Send>(
     py: Python,
-    work: impl FnOnce(&mut dyn FnMut() -> bool) -> T + Send,
+    work: impl FnOnce(Interrupted) -> T + Send,
 ) -> PyResult<T> {
     let mut raised = None;
     let result = py.detach(|| {

@@ -1,5 +1,6 @@
 //! The binding. `tokenry_bpe/_kernel.pyi` describes what Python sees.
 
+mod arrow;
 mod convert;
 mod engine;
 mod padded;
@@ -23,6 +24,7 @@ impl From<Error> for PyErr {
             Error::Surrogate => {
                 PyUnicodeEncodeError::new_err(("utf-8", "", 0, 0, "surrogates not allowed"))
             }
+            Error::InvalidUtf8 => EngineError::new_err("The text is not valid UTF-8."),
             Error::UnknownId(id) => PyKeyError::new_err(id),
             Error::Backtracking => EngineError::new_err(
                 "The tokenizer's regex backtracks too much on this text. Simplify the regex.",

@@ -82,6 +82,12 @@ pub fn check_cuts(data: &[u8]) -> usize {
         ids.extend(encode(pipeline, &codes[at..], Opening::Continued));
         assert_eq!(ids, whole, "{choice:?} {text:?} at {at}");
     }
+    // As UTF-8 it has the same ids and the same cuts, and none inside a character.
+    let (bytes, mut ids) = (Text::Utf8(text.as_bytes()), Vec::new());
+    pipeline.encode(bytes, Opening::Start, &mut ids).unwrap();
+    assert_eq!(ids, whole, "{choice:?} {text:?}");
+    let byte_cuts = (1..text.len()).filter(|&at| pipeline.can_cut(bytes, at));
+    assert_eq!(Vec::from_iter(byte_cuts.map(|at| text[..at].chars().count())), cuts, "{text:?}");
     cuts.len()
 }
 
