@@ -63,6 +63,7 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("TABLES_VERSION", crate::vocab::store::VERSION)?;
     module.add_class::<train::NativeWords>()?;
     module.add_class::<train::NativePairs>()?;
+    module.add_class::<train::NativeSegmenter>()?;
     module.add_class::<vocab::NativeVocab>()?;
     module.add_class::<engine::NativeEngine>()
 }
