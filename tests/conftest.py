@@ -8,11 +8,11 @@ import pytest
 
 import tiny
 from server import Server
-from tokenry._plugins import registry as _registry
+from tokenry._registry import registry as _registry
 
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
-PRELUDE = "from tokenry.plugin import *\nfrom tokenry._plugins.bytes_backend import BytesBackend\n"
+PRELUDE = "from tokenry.plugin import *\nfrom tokenry._registry.bytes_backend import BytesBackend\n"
 
 
 def pytest_collection_finish():

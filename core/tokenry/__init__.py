@@ -1,4 +1,4 @@
-"""Load any language model's tokenizer: `get_tokenizer("gpt2").encode("I am here")`."""
+"""Load any language model's tokenizer: `get_tokenizer(name).encode("I am here")`."""
 
 from importlib import import_module as _import_module
 
@@ -28,24 +28,24 @@ from tokenry.errors import (
 # Type checkers take this name for true. Importing it from `typing` would be most of our import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from tokenry._backend.batch import TokenBatch
     from tokenry._contract.protocols import AddedToken, Decoder, Encoder
-    from tokenry._download import download
-    from tokenry._features.chat.annotated import AnnotatedChat
+    from tokenry._features.chat import AnnotatedChat
     from tokenry._features.chunks import Chunk
     from tokenry._features.encoding import Encoding
     from tokenry._features.explain import Explanation
+    from tokenry._features.reply import Reply, ToolCall
     from tokenry._features.stream import DecodeStream
-    from tokenry._load import from_files, get_tokenizer
-    from tokenry._plugins.registry import (
+    from tokenry._load import download, from_files, get_tokenizer
+    from tokenry._registry.registry import (
         BackendInfo,
         list_backends,
         list_tokenizers,
         register_backend,
         register_tokenizer,
     )
-    from tokenry._runtime.batch import TokenBatch
-    from tokenry._tokenizer import Tokenizer
-    from tokenry._training.api import count_words, extend, old_ids, prune, train
+    from tokenry._tokenizer.tokenizer import Tokenizer
+    from tokenry._training import count_words, extend, old_ids, prune, train
 
 __all__ = [
     "AddedToken",
@@ -70,11 +70,13 @@ __all__ = [
     "OfflineError",
     "OptionError",
     "PluginError",
+    "Reply",
     "StorageError",
     "TokenBatch",
     "Tokenizer",
     "TokenryError",
     "TokenryWarning",
+    "ToolCall",
     "UnknownFormatError",
     "UnknownIdError",
     "UnknownTokenizerError",
@@ -95,34 +97,29 @@ __all__ = [
 
 # Names are imported on first use, so that `import tokenry` costs next to nothing.
 _HOMES = {
-    "AddedToken": "_contract.protocols",
-    "AnnotatedChat": "_features.chat.annotated",
-    "BackendInfo": "_plugins.registry",
-    "Chunk": "_features.chunks",
-    "DecodeStream": "_features.stream",
-    "Decoder": "_contract.protocols",
-    "Encoder": "_contract.protocols",
-    "Encoding": "_features.encoding",
-    "Explanation": "_features.explain",
-    "TokenBatch": "_runtime.batch",
-    "Tokenizer": "_tokenizer",
-    "download": "_download",
-    "from_files": "_load",
-    "get_tokenizer": "_load",
-    "list_backends": "_plugins.registry",
-    "list_tokenizers": "_plugins.registry",
-    "register_backend": "_plugins.registry",
-    "register_tokenizer": "_plugins.registry",
-    **dict.fromkeys(("count_words", "extend", "old_ids", "prune", "train"), "_training.api"),
+    "_backend.batch": "TokenBatch",
+    "_contract.protocols": "AddedToken Decoder Encoder",
+    "_features.chat": "AnnotatedChat",
+    "_features.chunks": "Chunk",
+    "_features.encoding": "Encoding",
+    "_features.explain": "Explanation",
+    "_features.reply": "Reply ToolCall",
+    "_features.stream": "DecodeStream",
+    "_load": "download from_files get_tokenizer",
+    "_registry.registry": "BackendInfo list_backends list_tokenizers "
+    "register_backend register_tokenizer",
+    "_tokenizer.tokenizer": "Tokenizer",
+    "_training": "count_words extend old_ids prune train",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'tokenry' has no attribute {name!r}")
-        globals()[name] = getattr(_import_module(f"tokenry.{_HOMES[name]}"), name)
-        return globals()[name]
+        for module, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(_import_module(f"tokenry.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'tokenry' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,39 +1,71 @@
-"""All that a plugin imports. `docs/plugins.md` is the tutorial."""
+"""All that a plugin imports. `tokenry.hookspecs` lists the hooks that it can implement."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 import pluggy
 
+from tokenry._backend.arguments import repaired, thread_count
+from tokenry._backend.batch import flattened
+from tokenry._backend.choose import load_backend
+from tokenry._backend.loaded import LoadedBackend
 from tokenry._contract.byte_names import bytes_to_name, name_to_bytes
 from tokenry._contract.format import Contents, Format, RangedFile, Written
-from tokenry._contract.limits import MAX_ID, MAX_TOKEN_BYTES
+from tokenry._contract.layout import Description, Layout
+from tokenry._contract.limits import (
+    MAX_FILE_BYTES,
+    MAX_ID,
+    MAX_TOKEN_BYTES,
+    check_nesting,
+    check_tokens,
+    check_vocab,
+)
 from tokenry._contract.loader import Loader, require
-from tokenry._contract.pipeline import Pipeline
+from tokenry._contract.locator import LocatedFiles, Locator, Request
+from tokenry._contract.post_processor import PostProcessor
 from tokenry._contract.protocols import (
     AddedToken,
-    Aligning,
     Backend,
-    Batching,
-    Continuing,
     Decoder,
-    Describing,
     Encoder,
     Engine,
-    Filling,
-    LookingUp,
-    Matching,
-    Normalizing,
-    Reserving,
-    Spanning,
     Spans,
-    Translating,
-    WordAware,
-    Wrapping,
+    SupportsAddedTokens,
+    SupportsBatches,
+    SupportsNormalization,
+    SupportsOffsets,
+    SupportsSampling,
     spell_added,
 )
+from tokenry._contract.settings import CALLER, ROLES, FamilyBehavior, Settings
 from tokenry._contract.source import Source, SourceFile
-from tokenry._locate.cache import atomic_file, cache_dir
+from tokenry._contract.warn import warn
+from tokenry._description.added import AddedTokens, checked_token
+from tokenry._description.readers import find_readers, vocabulary_patterns
+from tokenry._files.cache import atomic_file, cache_dir, write_cache
+from tokenry._files.folder import (
+    Folder,
+    LocalFolder,
+    MemoryFolder,
+    extracting_formats,
+    matching,
+    read_file,
+    read_ranged,
+)
+from tokenry._files.resolve import (
+    REVISION_FILE,
+    as_file_name,
+    find_files,
+    find_locator,
+    follow_names,
+    local_files,
+    on_search_path,
+)
+from tokenry._load import load_files
+from tokenry._registry.claims import loaders_claiming, plugin_errors, recognize
+from tokenry._registry.extras import is_shipped
+from tokenry._registry.install import install_hint
+from tokenry._registry.registry import collect, registry
 from tokenry.errors import (
     ConversionError,
     DeclinedError,
@@ -49,92 +81,43 @@ from tokenry.errors import (
 )
 
 if TYPE_CHECKING:
-    from tokenry._contract.draft import Draft
-    from tokenry._contract.trainer import Trainer, TrainingJob
-    from tokenry._formats.charsmap import character_map_steps
-    from tokenry._formats.pieces import merges_by_score, ranked_by_score
-    from tokenry._locate.catalogue import encoding_of
-    from tokenry._plugins.install import install_hint
-    from tokenry._runtime.matcher import Matcher
+    from tokenry._backend.matcher import Matcher
+    from tokenry._contract.trainer import Trainer, TrainingJob, WordCounts
+    from tokenry._features.chat import ChatFormat, ChatPiece, ChatRequest
 
 __all__ = [
-    "MAX_ID",
-    "MAX_TOKEN_BYTES",
-    "AddedToken",
-    "Aligning",
-    "Backend",
-    "Batching",
-    "Contents",
-    "Continuing",
-    "ConversionError",
-    "DeclinedError",
-    "Decoder",
-    "Describing",
-    "Draft",
-    "Encoder",
-    "Engine",
-    "EngineError",
-    "Filling",
-    "Format",
-    "InvalidFileError",
-    "Loader",
-    "LookingUp",
-    "Matcher",
-    "Matching",
-    "MissingFileError",
-    "Normalizing",
-    "OptionError",
-    "Pipeline",
-    "PluginError",
-    "RangedFile",
-    "Reserving",
-    "Source",
-    "SourceFile",
-    "Spanning",
-    "Spans",
-    "StorageError",
-    "TokenryWarning",
-    "Trainer",
-    "TrainingJob",
-    "Translating",
-    "UnknownFormatError",
-    "UnknownTokenizerError",
-    "WordAware",
-    "Wrapping",
-    "Written",
-    "atomic_file",
-    "bytes_to_name",
-    "cache_dir",
-    "character_map_steps",
-    "encoding_of",
-    "hookimpl",
-    "install_hint",
-    "merges_by_score",
-    "name_to_bytes",
-    "ranked_by_score",
-    "require",
-    "spell_added",
-]
+    "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_TOKEN_BYTES", "REVISION_FILE", "ROLES", "AddedToken",
+    "AddedTokens", "Backend", "ChatFormat", "ChatPiece", "ChatRequest", "Contents",
+    "ConversionError", "DeclinedError", "Decoder", "Description", "Encoder", "Engine",
+    "EngineError", "FamilyBehavior", "Folder", "Format", "InvalidFileError", "Layout",
+    "LoadedBackend", "Loader", "LocalFolder", "LocatedFiles", "Locator", "Matcher", "MemoryFolder",
+    "MissingFileError", "OptionError", "PluginError", "PostProcessor", "RangedFile", "Request",
+    "Settings", "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens",
+    "SupportsBatches", "SupportsNormalization", "SupportsOffsets", "SupportsSampling",
+    "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError", "UnknownTokenizerError",
+    "WordCounts", "Written", "as_file_name", "atomic_file", "bytes_to_name", "cache_dir",
+    "check_nesting", "check_tokens", "check_vocab", "checked_token", "collect",
+    "extracting_formats", "find_files", "find_locator", "find_readers", "flattened", "follow_names",
+    "hookimpl", "install_hint", "is_shipped", "load_backend", "load_files", "loaders_claiming",
+    "local_files", "matching", "name_to_bytes", "on_search_path", "plugin_errors", "read_file",
+    "read_ranged", "recognize", "registry", "repaired", "require", "spell_added", "thread_count",
+    "vocabulary_patterns", "warn", "write_cache",
+]  # fmt: skip
 
 hookimpl = pluggy.HookimplMarker("tokenry")
 """Marks the hooks in a plugin's entry module, such as `tokenry_loaders()`."""
 
 # Every load imports this module, and few need these.
 _HOMES = {
-    "Draft": "_contract.draft",
-    "Matcher": "_runtime.matcher",
-    "Trainer": "_contract.trainer",
-    "TrainingJob": "_contract.trainer",
-    "character_map_steps": "_formats.charsmap",
-    "encoding_of": "_locate.catalogue",
-    "install_hint": "_plugins.install",
-    "merges_by_score": "_formats.pieces",
-    "ranked_by_score": "_formats.pieces",
+    "_backend.matcher": "Matcher",
+    "_contract.trainer": "Trainer TrainingJob WordCounts",
+    "_features.chat": "ChatFormat ChatPiece ChatRequest",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'tokenry.plugin' has no attribute {name!r}")
-        return getattr(_import_module(f"tokenry.{_HOMES[name]}"), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(_import_module(f"tokenry.{module}"), name)
+        raise AttributeError(f"module 'tokenry.plugin' has no attribute {name!r}")

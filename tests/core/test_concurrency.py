@@ -8,7 +8,7 @@ import tiny
 from support import ROOT, run_python
 from tokenry import MissingPluginError, get_tokenizer, register_backend
 from tokenry._pickling import forget
-from tokenry._plugins.registry import registry
+from tokenry._registry.registry import registry
 
 BACKENDS = ["bpe-json", "hf-unigram", "sp-llama"]
 LOAD = f"""

@@ -7,7 +7,7 @@ import pytest
 import tokenry
 from support import hub_folder
 from tokenry import OptionError, TokenBatch, TokenryError, UnknownIdError, get_tokenizer
-from tokenry._plugins.bytes_backend import BytesBackend
+from tokenry._registry.bytes_backend import BytesBackend
 from tokenry.plugin import Loader
 
 

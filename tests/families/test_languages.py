@@ -158,7 +158,7 @@ def test_speech2text_opens_with_its_target_language_and_may_write_capitals(tmp_p
 def test_whisper_takes_every_language_that_transformers_does():
     from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 
-    from tokenry._settings.families.codes import WHISPER
+    from tokenry_pretrained._families.codes import WHISPER
 
     assert WHISPER == TO_LANGUAGE_CODE
     tok = get_tokenizer(hub_folder("openai/whisper-tiny"), language="french", task="transcribe")

@@ -10,7 +10,7 @@ import tiny
 from families import folders
 from support import hub_folder
 from tokenry import MissingFileError, TokenryWarning, from_files, get_tokenizer
-from tokenry._settings.families import family_key, row
+from tokenry_pretrained._families.lookup import family_key, row
 
 LLAMA_3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 

@@ -7,12 +7,12 @@ import pytest
 from support import ROOT, hub_folder, run_python
 
 PLUGIN = """
-from tokenry.plugin import Draft, Trainer, hookimpl
+from tokenry.plugin import TokenizerJson, Trainer, hookimpl
 
 def train(job):
     words = job.count_words(lambda text: text.encode().split())
     names = ["?", *(word.decode() for word in sorted(words, key=words.get, reverse=True))]
-    draft = Draft({"type": "WordLevel", "unk_token": "?"}, pre_tokenizer={"type": "WhitespaceSplit"})
+    draft = TokenizerJson({"type": "WordLevel", "unk_token": "?"}, pre_tokenizer={"type": "WhitespaceSplit"})
     return draft.finish({name: number for number, name in enumerate(names[: job.size])})
 
 @hookimpl

@@ -13,7 +13,7 @@ from training.helpers import SEEDS, assert_travels, model_of, prose, reference_m
 
 import tiny
 from tokenry import OptionError, TokenryWarning, count_words, train
-from tokenry._training import feed
+from tokenry_training._jobs import feed
 
 MIXED = prose("Latin", "Cyrillic", "Han")
 

@@ -1,1 +1,1 @@
-"""What a source, a format, a loader and a backend promise."""
+"""The values and protocols through which the core and its plugins meet."""

@@ -1,4 +1,4 @@
-"""GPT-2's spelling of bytes as printable characters, by which byte-level tokens are named."""
+"""The usual spelling of bytes as printable characters, by which byte-level tokens are named."""
 
 import codecs
 
@@ -9,7 +9,7 @@ _BYTES = {ord(character): byte for byte, character in enumerate(ALPHABET)}
 
 
 def bytes_to_name(data: bytes) -> str:
-    """Spell a token's bytes as GPT-2 does: `b" am"` is `"Ġam"`."""
+    """Spell a token's bytes as byte-level BPE does: `b" am"` is `"Ġam"`."""
     return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 

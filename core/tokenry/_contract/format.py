@@ -10,9 +10,9 @@ from tokenry.errors import InvalidFileError
 
 
 class RangedFile(NamedTuple):
-    """A file of any size, on this machine or on the Hub, that is read a range at a time.
+    """A file of any size, on this machine or another, that is read a range at a time.
 
-    `read(start, length)` returns fewer bytes only at the end of the file. On the Hub each call is
+    `read(start, length)` returns fewer bytes only at the end of the file. Each call may be
     a request, so ask for a megabyte or more at once.
     """
 
@@ -31,8 +31,8 @@ class Contents(NamedTuple):
 
     `pipeline` is a whole `tokenizer.json`, parsed or not, which any engine then runs. A BPE
     model in it may list its tokens as `ranked`, best first, in the place of `merges`. Without a
-    pipeline, the file itself goes to the format's backends. `settings` has the keys of
-    `tokenizer_config.json`, and yields to a folder's own.
+    pipeline, the file itself goes to the format's backends. `settings` has the keys of a
+    folder's config, and yields to the folder's own.
     """
 
     pipeline: Mapping[str, Any] | bytes | None = None
@@ -60,7 +60,7 @@ class Format(NamedTuple):
     """What `SourceFile.format` says of such a file."""
 
     patterns: Sequence[str]
-    """The file names to look for in a folder or on the Hub, with `*` as a wildcard."""
+    """The file names to look for in a folder, with `*` as a wildcard."""
 
     recognises: Callable[[bytes], object]
     """Says whether a file is of this format, given up to its first MiB."""
@@ -81,13 +81,13 @@ class Format(NamedTuple):
 
     extract: Callable[[RangedFile], bytes] | None = None
     """Returns the part of a large file that the tokenizer needs, as a small file of this format.
-    The core keeps that in the file's place, and caches it for a file on the Hub."""
+    The core keeps that in the file's place, and a locator may cache it."""
 
     choose: Callable[[Sequence[str]], str | None] | None = None
     """Picks one of several file names that match, or None if they are different tokenizers."""
 
     scheme: str | None = None
-    """The word before the colon in names such as `ollama:llama3`, which `locate` resolves."""
+    """The word before the colon in names such as `acme:large`, which `locate` resolves."""
 
     locate: Callable[[str], str | os.PathLike[str]] | None = None
     """Returns the path for what follows the colon."""

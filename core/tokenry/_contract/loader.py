@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,13 +13,16 @@ if TYPE_CHECKING:
 
 
 class Loader(NamedTuple):
-    """Tells the core which files a backend reads, and how to build it.
+    """Tells the core how to build a backend. Only the first four fields are needed.
 
-    `patterns` are the file names to look for in a folder or on the Hub, with `*` as a wildcard.
-    `claims` is a cheap look at `source.file`. `load` may still raise `DeclinedError`.
-    `options` names the keywords of `get_tokenizer` that `load` honours. `engine` describes the
-    engine without importing it, or raises if it cannot run. Where `is_slow` is true of a source,
-    the other backends for its format are tried first.
+    Attributes:
+        name: What `backend=` calls it.
+        patterns: The names of its files, with `*` as a wildcard, where no `Format` gives them.
+        claims: Says, after a cheap look, whether it can run a source.
+        load: Builds the backend. It may still raise `DeclinedError`.
+        options: The keywords of `get_tokenizer` that `load` honours.
+        engine: Describes the engine without importing it, or raises if it cannot run.
+        is_slow: Says whether to try the other backends for a source first.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Loader(NamedTuple):
 def require(distribution: str, minimum: str = "0", below: str | None = None) -> str:
     """Return `"name version"` for an installed distribution, or raise if it does not fit."""
     import importlib_metadata
+    from packaging.version import Version
 
     wanted = f"{distribution}>={minimum}" + (f",<{below}" if below else "")
     remedy = f'Run: pip install "{wanted}"'
@@ -42,13 +45,8 @@ def require(distribution: str, minimum: str = "0", below: str | None = None) -> 
         version = importlib_metadata.version(distribution)
     except importlib_metadata.PackageNotFoundError:
         raise PluginError(f"{distribution} is not installed. {remedy}") from None
-    if _release(version) < _release(minimum) or (below and _release(version) >= _release(below)):
+    # A release candidate counts as its release, so 1.0rc1 is not below 1.
+    release = Version(Version(version).base_version)
+    if release < Version(minimum) or (below and release >= Version(below)):
         raise PluginError(f"{distribution} {version} is not a supported version. {remedy}")
     return f"{distribution} {version}"
-
-
-def _release(version: str) -> list[int]:
-    """Return a version's first four numbers: "1.2rc1" gives 1, 2, 0 and 0."""
-    numbers = re.split(r"[^\d.]", version)[0]
-    parts = [int(part) for part in numbers.split(".") if part]
-    return [*parts, 0, 0, 0, 0][:4]

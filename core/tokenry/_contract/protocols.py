@@ -37,7 +37,7 @@ class Encoder(Protocol):
     """Turns text into ids."""
 
     def encode(self, text: str) -> list[int]:
-        """Encode one stretch of text. It is not empty and holds no surrogate."""
+        """Encode one segment of text: not empty, with no added token and no surrogate."""
 
 
 class Decoder(Protocol):
@@ -54,48 +54,8 @@ class Backend(Encoder, Decoder, Protocol):
         """Return each token's name and id."""
 
 
-class Describing(Protocol):
-    """Optional: the format itself names added tokens and roles."""
-
-    @property
-    def added_tokens(self) -> Mapping[AddedToken, int]:
-        """The tokens to find in the text, with their ids."""
-
-    @property
-    def roles(self) -> Mapping[str, str]:
-        """The tokens of roles, such as `{"eos_token": "</s>"}`."""
-
-
-class LookingUp(Protocol):
-    """Optional: look-ups that spare the core a copy of the vocabulary."""
-
-    @property
-    def vocab_size(self) -> int:
-        """The highest id plus one."""
-
-    def token_to_id(self, token: str) -> int | None:
-        """Return the id of a token's name."""
-
-    def id_to_token(self, token_id: int) -> str | None:
-        """Return the name of an id from 0 to `vocab_size - 1`, or None for a gap."""
-
-
-class Normalizing(Protocol):
-    """Optional: text is normalised before added tokens are matched and `encode` is called."""
-
-    def normalize(self, text: str) -> str:
-        """Return the normalised text."""
-
-
-class Aligning(Protocol):
-    """Optional: a normalising backend needs this to offer offsets."""
-
-    def align(self, text: str) -> Sequence[tuple[int, int]]:
-        """Return, for each character of `normalize(text)`, its span in `text`."""
-
-
-class Spanning(Protocol):
-    """Optional: offsets and word ids."""
+class SupportsOffsets(Protocol):
+    """Optional, for a backend: offsets and word ids."""
 
     def encode_spans(self, text: str) -> Spans:
         """Encode as `encode` does, with spans.
@@ -104,45 +64,44 @@ class Spanning(Protocol):
         """
 
 
-class Batching(Protocol):
-    """Optional: many stretches at once."""
+class SupportsNormalization(Protocol):
+    """Optional, for a backend: text is normalised before added tokens are matched."""
+
+    def normalize(self, text: str) -> str:
+        """Return the normalised text."""
+
+    def align(self, text: str) -> Sequence[tuple[int, int]]:
+        """Return the span in `text` of each normalised character. Only offsets need this."""
+
+
+class SupportsBatches(Protocol):
+    """Optional, for a backend: many segments at once."""
 
     def encode_batch(self, texts: Sequence[str], threads: int) -> Sequence[Sequence[int]]:
         """Encode each text as `encode` does. Rows are lists or uint32 memoryviews."""
 
 
-class Continuing(Protocol):
-    """Optional: the start of a text is treated apart, as by a dummy prefix."""
+class SupportsSampling(Protocol):
+    """Optional, for a backend: random segmentations, for `Tokenizer.with_sampling`."""
 
-    @property
-    def continuation(self) -> Backend:
-        """The backend for whatever follows an added token."""
-
-
-class Translating(Protocol):
-    """Optional: the text that a model writes has a vocabulary or a splitting of its own."""
-
-    @property
-    def target(self) -> Backend | None:
-        """The backend for `text_target`, which also decodes."""
+    def with_sampling(
+        self, *, dropout: float | None, alpha: float | None, seed: int | None
+    ) -> Backend:
+        """Return a backend that samples, or raise `OptionError` for the wrong argument."""
 
 
-class Reserving(Protocol):
-    """Optional: spares `parse_special=False` a search of its output for special ids."""
+class SupportsAddedTokens(Protocol):
+    """Optional, for a backend: it matches added tokens itself, and the core calls its engine."""
 
-    def can_emit(self, token_id: int) -> bool:
-        """Say whether `encode` may ever return this id of the vocabulary."""
+    def with_added_tokens(self, added: Mapping[AddedToken, int]) -> Engine:
+        """Return an engine for these tokens, which are in order of id, `normalized` settled.
 
-
-class WordAware(Protocol):
-    """Optional: pins the Unicode version behind `single_word`, which is otherwise Python's."""
-
-    def is_word_character(self, character: str) -> bool:
-        """Say whether a character matches `\\w` as Unicode's regular expressions define it."""
+        Two special tokens may share an id, which decodes as the first.
+        """
 
 
 class Engine(Protocol):
-    """A backend together with its added tokens. The core builds one unless `Matching` does.
+    """A backend together with its added tokens. The core builds one if the backend does not.
 
     Tokens that are not `normalized` are found first, leftmost and longest. What lies between
     them is normalised, and the others are found there by their normalised spelling. Where that
@@ -161,7 +120,7 @@ class Engine(Protocol):
         """Return an engine that leaves these added tokens as text."""
 
     def encode(self, text: str) -> list[int]:
-        """Encode a whole text, without the template."""
+        """Encode a whole text, without the post-processor's tokens."""
 
     def count(self, text: str) -> int:
         """Return `len(encode(text))`."""
@@ -182,47 +141,6 @@ class Engine(Protocol):
 
     def token_bytes(self, token_id: int) -> bytes:
         """Return the bytes that an id stands for in the middle of a text."""
-
-
-class Wrapping(Protocol):
-    """Optional, for an engine: a text's ids and its template in one step."""
-
-    def encode_wrapped(
-        self, prefix: tuple[int, ...], suffix: tuple[int, ...], text: str, /
-    ) -> list[int]:
-        """Return `[*prefix, *encode(text), *suffix]`."""
-
-
-class Filling(Protocol):
-    """Optional, for an engine: a padded batch in one step, equal to what the call makes of rows."""
-
-    def encode_padded(
-        self,
-        sides: Sequence[list[str]],
-        template: Sequence[tuple[int | str, int]],
-        truncation: tuple[str, int, bool] | None,
-        padding: tuple[int, int | None, int, bool],
-        columns: Sequence[str],
-        threads: int,
-    ) -> tuple[Buffer, int] | None:
-        """Return writable int64 of the shape (columns, rows, width), and the width.
-
-        `sides` holds the texts and any pairs, and `template` an id, "A" or "B" with its type id for
-        each slot. `truncation` is (strategy, max_length, left), and `padding` is (pad id, length or
-        None for the longest row, multiple, left). `columns` are among `input_ids`,
-        `token_type_ids`, `attention_mask` and `special_tokens_mask`. None leaves the batch to the
-        core, as it must where a row cannot be made to fit.
-        """
-
-
-class Matching(Protocol):
-    """Optional: the backend matches added tokens itself, and the core calls only its engine."""
-
-    def with_added_tokens(self, added: Mapping[AddedToken, int]) -> Engine:
-        """Return an engine for these tokens, which are in order of id, `normalized` settled.
-
-        Two special tokens may share an id, which decodes as the first.
-        """
 
 
 def spell_added(

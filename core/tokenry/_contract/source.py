@@ -5,12 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from json import JSONDecodeError
+from typing import Any, NamedTuple
 
 from tokenry.errors import InvalidFileError
-
-if TYPE_CHECKING:
-    from tokenry._contract.pipeline import Pipeline
 
 MAX_NESTING = 32
 TOO_DEEP = f"it nests deeper than the limit of {MAX_NESTING} levels"
@@ -20,8 +18,8 @@ CR_ONLY = "its lines end in CR alone, and must end in LF or CRLF"
 class SourceFile:
     """One file's name, content and format.
 
-    `format` is told by content: `"tokenizer.json"`, `"vocab.json"`, `"vocab.txt"`, the name of
-    a `Format` such as `"ranks"`, or None for any other. `data` has no byte-order mark.
+    `format` is told by content, and is None where no `Format` or layout knows the file.
+    `data` has no byte-order mark.
     `location` is for messages: a tokenizer may be rebuilt where that path does not exist.
     """
 
@@ -66,16 +64,26 @@ class SourceFile:
         """Return the content as JSON. A key that is repeated with another value is an error."""
         try:
             return json.loads(self.text(), object_pairs_hook=self._with_unique_keys)
-        except json.JSONDecodeError as error:
-            is_closed = self.data.rstrip().endswith(b"}") and error.pos < len(error.doc.rstrip())
-            fault = "damaged" if is_closed else "truncated"
-            raise self.invalid(f"it is {fault}, and not valid JSON ({error})") from None
+        except JSONDecodeError as error:
+            raise self.invalid(
+                f"it is {self._fault(error)}, and not valid JSON ({error})"
+            ) from None
         except RecursionError:
             raise self.invalid(TOO_DEEP) from None
         except InvalidFileError:
             raise
         except ValueError:
             raise self.invalid("it has a number that is too long to read") from None
+
+    def _fault(self, error: JSONDecodeError) -> str:
+        """Say why the file is not JSON. Only one that starts well and just stops is truncated."""
+        text = error.doc.strip()
+        if text.startswith("```") or text.endswith("```"):
+            return "wrapped in a Markdown code fence (```)"
+        rest = error.doc[error.pos :].strip()
+        stops_short = error.msg.startswith("Unterminated") or not any(map(rest.count, "}]\n"))
+        has_extra = error.msg.startswith("Extra data")
+        return "truncated" if text[:1] in "{[" and stops_short and not has_extra else "damaged"
 
     def _with_unique_keys(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
@@ -99,15 +107,17 @@ def invalid_file(location: str, cause: str) -> InvalidFileError:
 class Source(NamedTuple):
     """What a loader is asked to load.
 
-    `file` holds the vocabulary. `files` has it by name, with the companions of a format that we
-    ship, such as `merges.txt`, or else with the files that the loader's patterns name without a
-    `*`. `options` has those that the loader declares. `pipeline` is set for `tokenizer.json` and
-    the `vocab` files, with all settings already applied to it. `rules` names what a model's
-    family does to a SentencePiece file, as `docs/plugins.md` lists.
+    Attributes:
+        file: The file that holds the vocabulary.
+        files: That file and its companions, by name.
+        options: The keywords that the loader declares, as far as they were given.
+        pipeline: A `tokenry_pretrained.Pipeline` with all settings applied, for a vocabulary
+            in the shape of `tokenizer.json`, or else None.
+        rules: The names of what the model's family does to the file.
     """
 
     file: SourceFile
     files: Mapping[str, SourceFile]
     options: Mapping[str, Any]
-    pipeline: Pipeline | None = None
+    pipeline: Any = None
     rules: frozenset[str] = frozenset()

@@ -7,8 +7,8 @@ from tokenry.errors import TokenryWarning
 
 
 def warn(message: str) -> None:
-    """Issue a `TokenryWarning`, however deep in the core the cause was found."""
+    """Issue a `TokenryWarning`, however deep in the core or a plugin the cause was found."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "tokenry":
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tokenry"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, TokenryWarning, stacklevel=level)

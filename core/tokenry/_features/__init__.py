@@ -1,1 +1,1 @@
-"""What is built on ids: offsets, model inputs, streams, chunks, chat and saving."""
+"""What a `Tokenizer` builds on ids. Each module is imported when it is first needed."""

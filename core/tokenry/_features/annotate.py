@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 
+from tokenry._backend.arguments import refuse_mapping
+from tokenry._backend.codec import ParseSpecial, TokenCodec
+from tokenry._backend.matcher import WHITESPACE
+from tokenry._contract.post_processor import Slot, token_ids
 from tokenry._contract.protocols import Spans
 from tokenry._features.encoding import Encoding, Part
-from tokenry._runtime.codec import Codec, ParseSpecial, refuse_mapping
-from tokenry._runtime.matcher import WHITESPACE
-from tokenry._runtime.template import Slot, token_ids
 from tokenry.errors import LengthError, OptionError, UnsupportedFeatureError
 
 Text = str | Sequence[str]
@@ -18,7 +19,7 @@ _SPACES = "".join(WHITESPACE) + "Ġ"
 
 
 def annotate(
-    codec: Codec, text: Text, pair: Text | None, wrap: bool, parse: ParseSpecial
+    codec: TokenCodec, text: Text, pair: Text | None, wrap: bool, parse: ParseSpecial
 ) -> Encoding:
     """Encode a text or a pair. `wrap` says whether the template's tokens go around it."""
     texts = _encode_sample(codec, text, pair, parse)
@@ -26,7 +27,7 @@ def annotate(
 
 
 def windows(
-    codec: Codec,
+    codec: TokenCodec,
     text: Text,
     pair: Text | None,
     max_length: int,
@@ -54,14 +55,16 @@ def windows(
     ]
 
 
-def _encode_sample(codec: Codec, text: Text, pair: Text | None, parse: ParseSpecial) -> list[Spans]:
+def _encode_sample(
+    codec: TokenCodec, text: Text, pair: Text | None, parse: ParseSpecial
+) -> list[Spans]:
     texts = [text] if pair is None else [text, pair]
     return [encode_row(codec, it, parse) for it in texts]
 
 
-def slots(codec: Codec, texts: int, wrap: bool) -> tuple[Slot, ...]:
+def slots(codec: TokenCodec, texts: int, wrap: bool) -> tuple[Slot, ...]:
     """Return the template for one text or two, with or without its tokens."""
-    template = codec.settings.template
+    template = codec.settings.post_processor
     found = template.single if texts == 1 else template.pair
     for_texts = tuple(slot for slot in found if isinstance(slot[0], str))
     if sorted(what for what, _ in for_texts) != ["A", "B"][:texts]:
@@ -99,7 +102,7 @@ def slide(spans: Spans, size: int, overlap: int, *, backwards: bool = False) -> 
     return [cut(spans, slice(it, it + size)) for it in starts]
 
 
-def encode_row(codec: Codec, text: Text, parse: ParseSpecial, offsets: bool = True) -> Spans:
+def encode_row(codec: TokenCodec, text: Text, parse: ParseSpecial, offsets: bool = True) -> Spans:
     """Encode a text or a list of words, without the template."""
     if isinstance(text, str):
         return _trimmed(codec, codec.spans(text, parse), text)
@@ -118,7 +121,7 @@ def encode_row(codec: Codec, text: Text, parse: ParseSpecial, offsets: bool = Tr
     return row
 
 
-def _encode_word(codec: Codec, word: str, parse: ParseSpecial, offsets: bool) -> Spans:
+def _encode_word(codec: TokenCodec, word: str, parse: ParseSpecial, offsets: bool) -> Spans:
     """Encode a word as it is in running text, with offsets within the word."""
     gets_space = word != "" and not word.startswith(" ") and _words_need_space(codec)
     text = " " + word if gets_space else word
@@ -128,7 +131,7 @@ def _encode_word(codec: Codec, word: str, parse: ParseSpecial, offsets: bool) ->
     return _trimmed(codec, spans, word) if offsets else spans
 
 
-def _words_need_space(codec: Codec) -> bool:
+def _words_need_space(codec: TokenCodec) -> bool:
     """Say whether a word in running text has a space that the backend does not put in itself."""
 
     def opens_with_space(text: str) -> bool:
@@ -139,7 +142,7 @@ def _words_need_space(codec: Codec) -> bool:
     return bool(codec.memo["words_need_space"])
 
 
-def _hide_space(codec: Codec, spans: Spans) -> Spans:
+def _hide_space(codec: TokenCodec, spans: Spans) -> Spans:
     """Take the space that we put before a word out of its offsets."""
     ids = spans.ids
     # A word that opens with an added token takes no space of its own.
@@ -149,10 +152,10 @@ def _hide_space(codec: Codec, spans: Spans) -> Spans:
     return spans._replace(offsets=offsets)
 
 
-def _trimmed(codec: Codec, spans: Spans, text: str) -> Spans:
+def _trimmed(codec: TokenCodec, spans: Spans, text: str) -> Spans:
     """Take spaces off offsets, as `tokenizers` does, but never a space that the text lacks."""
     offsets = spans.offsets
-    for spares_first in codec.settings.template.trims:
+    for spares_first in codec.settings.post_processor.trims:
         known = codec.memo.setdefault("spaces", {})
         for index, token_id in enumerate(spans.ids):
             start, end = offsets[index]

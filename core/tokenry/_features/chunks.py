@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from tokenry._runtime.codec import Codec, ParseSpecial, repaired
+from tokenry._backend.arguments import repaired
+from tokenry._backend.codec import ParseSpecial, TokenCodec
 from tokenry.errors import LengthError, OptionError
 
 # The text is searched backwards, because the last place to cut is the one wanted. So these are
@@ -40,11 +41,18 @@ class Chunk(NamedTuple):
     end: int
 
 
+def truncate(
+    codec: TokenCodec, text: str, max_tokens: int, side: str, wrap: bool, parse: ParseSpecial
+) -> str:
+    """Do what `Tokenizer.truncate` describes."""
+    return Chunker(codec, text, max_tokens, wrap, parse).truncate(side)
+
+
 class Chunker:
     """One text and one budget."""
 
     def __init__(
-        self, codec: Codec, text: str, max_tokens: int, wrap: bool, parse: ParseSpecial
+        self, codec: TokenCodec, text: str, max_tokens: int, wrap: bool, parse: ParseSpecial
     ) -> None:
         if not isinstance(text, str):
             repaired(text)  # raises the usual error

@@ -11,18 +11,17 @@ import hashlib
 import json
 from typing import Any
 
-from tokenry._runtime.codec import Codec
-from tokenry._runtime.settings import Settings
-from tokenry._settings.family import find_family
+from tokenry._backend.codec import TokenCodec
+from tokenry._contract.settings import Settings
 
 
-def fingerprint(codec: Codec) -> str:
+def fingerprint(codec: TokenCodec) -> str:
     """Hash all that bears on a tokenizer's results."""
-    source, pipeline = codec.model.source, codec.model.source.pipeline
+    source, pipeline = codec.backend.source, codec.backend.source.pipeline
     steps = pipeline and [pipeline.normalizer, pipeline.pre_tokenizer, pipeline.decoder]
     has_other_files = source.file.format is None or (not pipeline and len(source.files) > 1)
     described = [
-        codec.settings.digest or codec.model.digest,
+        codec.settings.digest or codec.backend.digest,
         sorted(file.sha256 for file in source.files.values()) if has_other_files else [],
         steps,
         dict(source.options),
@@ -33,14 +32,15 @@ def fingerprint(codec: Codec) -> str:
 
 
 def _described(settings: Settings) -> dict[str, Any]:
-    template = settings.template
+    single, pair, trims = settings.post_processor
+    flags = ("content", "lstrip", "rstrip", "single_word", "normalized", "special")
     return {
         "added": [
-            [it.content, it.lstrip, it.rstrip, it.single_word, it.normalized, it.special, token_id]
-            for it, token_id in settings.added.items()
+            [*(getattr(token, flag) for flag in flags), token_id]
+            for token, token_id in settings.added.items()
         ],
         "roles": dict(settings.roles),
-        "template": {"single": template.single, "pair": template.pair, "trims": template.trims},
+        "template": {"single": single, "pair": pair, "trims": trims},
         "model_max_length": settings.model_max_length,
         "padding_side": settings.padding_side,
         "truncation_side": settings.truncation_side,
@@ -49,20 +49,6 @@ def _described(settings: Settings) -> dict[str, Any]:
         # These two say nothing, but the released values have them.
         "family": None,
         "carried": {},
-        **_later(settings),
+        **settings.identity,
+        **({"sampling": settings.sampling} if settings.sampling else {}),
     }
-
-
-def _later(settings: Settings) -> dict[str, Any]:
-    """Return the settings from later releases that are not at their defaults."""
-    later: dict[str, Any] = {}
-    if not settings.parse_special:
-        later["split_special_tokens"] = True
-    if not settings.attention_mask:
-        later["attention_mask"] = False
-    # The other choices show in the template.
-    usual = find_family(settings.family).config
-    for key in ("tgt_lang", "fill_token", "group_tokens", "decode_with_timestamps"):
-        if key in settings.choices and settings.choices[key] != usual[key]:
-            later[key] = settings.choices[key]
-    return later

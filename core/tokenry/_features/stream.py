@@ -7,8 +7,9 @@ import copy
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
+from tokenry._backend.arguments import one_or_many
+from tokenry._backend.codec import TokenCodec
 from tokenry._features.stops import Stops
-from tokenry._runtime.codec import Codec, one_or_many
 from tokenry.errors import UnsupportedFeatureError
 
 # Only a prompt's last character can be unfinished, and it spans four ids at most.
@@ -24,7 +25,7 @@ class DecodeStream:
 
     def __init__(
         self,
-        codec: Codec,
+        codec: TokenCodec,
         prompt: Iterable[int],
         skip_special: bool,
         skip_unknown: bool,
@@ -89,7 +90,7 @@ class DecodeStream:
         data = self._decode(ids)
         if not data.startswith(self._context_bytes):
             raise UnsupportedFeatureError(
-                f"The backend {self._codec.model.backend_name!r} cannot stream this tokenizer, "
+                f"The backend {self._codec.backend.name!r} cannot stream this tokenizer, "
                 "whose decoder rewrites earlier text. Use decode on all the ids."
             )
         new = data[len(self._context_bytes) :]

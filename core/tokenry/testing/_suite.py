@@ -11,6 +11,8 @@ import pytest
 
 from tokenry import Tokenizer, UnknownIdError, UnsupportedFeatureError, from_files, get_tokenizer
 from tokenry._pickling import forget
+from tokenry._registry.extras import HOOK_EXTRAS
+from tokenry._registry.registry import registry
 
 _PLAIN = ["the cat sat on the mat", "a", "it is here and there"]
 _TEXTS = [
@@ -27,6 +29,11 @@ _TEXTS = [
     " " * 3000 + "x",
 ]
 _MARKER = "<|conformance|>"
+
+
+def _needs(hook: str) -> pytest.MarkDecorator:
+    reason = f"this needs the extra `{HOOK_EXTRAS[hook]}`"
+    return pytest.mark.skipif(registry().ask(hook) is None, reason=reason)
 
 
 class Conformance:
@@ -116,17 +123,20 @@ class Conformance:
         assert (rebuilt.fingerprint, rebuilt.backend) == (tokenizer.fingerprint, tokenizer.backend)
         assert list(map(rebuilt.encode, _TEXTS)) == list(map(tokenizer.encode, _TEXTS))
 
+    @_needs("tokenry_layout")
     def test_a_saved_tokenizer_loads_the_same(self, tokenizer: Tokenizer, tmp_path: Path) -> None:
         tokenizer.save(tmp_path)
         loaded = get_tokenizer(tmp_path, backend=tokenizer.backend)
         assert loaded.fingerprint == tokenizer.fingerprint
         assert list(map(loaded.encode, _TEXTS)) == list(map(tokenizer.encode, _TEXTS))
 
+    @_needs("tokenry_layout")
     def test_its_files_in_memory_load_the_same(self, tokenizer: Tokenizer) -> None:
         loaded = from_files(tokenizer.to_files(), backend=tokenizer.backend)
         assert loaded.fingerprint == tokenizer.fingerprint
         assert list(map(loaded.encode, _TEXTS)) == list(map(tokenizer.encode, _TEXTS))
 
+    @_needs("tokenry_split")
     def test_chunks_fit_and_join(self, tokenizer: Tokenizer) -> None:
         text = " ".join(text[:100] for text in _TEXTS)
         chunks = tokenizer.split(text, 16)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from tokenry.plugin import SourceFile, encoding_of
+from tokenry.plugin import SourceFile
 from tokenry_bpe._patterns import CL100K, LLAMA3, O200K, QWEN, R50K
+from tokenry_pretrained import encoding_of
 
 
 class Known(NamedTuple):

@@ -12,14 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from tokenry.plugin import (
-    Contents,
-    SourceFile,
-    atomic_file,
-    cache_dir,
-    character_map_steps,
-    ranked_by_score,
-)
+from tokenry.plugin import Contents, SourceFile, atomic_file, cache_dir
+from tokenry_pretrained import character_map_steps, ranked_by_score
 
 MAX_TOTAL_BYTES = 128 * 2**20
 # A smaller vocabulary is read in a tenth of a second.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tokenry.plugin import bytes_to_name, character_map_steps, ranked_by_score
+from tokenry.plugin import bytes_to_name
 from tokenry_gguf import _models
 from tokenry_gguf._metadata import Metadata
 from tokenry_gguf._splitting import GPT2, SPLITTINGS, Splitting
@@ -21,6 +21,7 @@ from tokenry_gguf._steps import (
     split,
 )
 from tokenry_gguf._vocabulary import BYTE, CONTROL, UNKNOWN, USER_DEFINED, GgufVocabulary
+from tokenry_pretrained import character_map_steps, ranked_by_score
 
 _TEXT_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 _DROP_FIRST_SPACE = {"type": "Strip", "content": " ", "start": 1, "stop": 0}

@@ -9,10 +9,11 @@ from typing import Any
 
 import tokenizers
 
-from tokenry.plugin import AddedToken, Pipeline, spell_added
+from tokenry.plugin import AddedToken, spell_added
 from tokenry_hf._decoding import TokenBytes
 from tokenry_hf._engine import HfEngine
 from tokenry_hf._seams import Seams
+from tokenry_pretrained import Pipeline
 
 _MODELS = ("BPE", "Unigram", "WordPiece", "WordLevel")
 _LIBRARIES = {

@@ -14,7 +14,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokenry.plugin import Pipeline, name_to_bytes
+from tokenry.plugin import name_to_bytes
+from tokenry_pretrained import Pipeline
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _FILLER = "x"

@@ -14,7 +14,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokenry.plugin import EngineError, OptionError, Pipeline
+from tokenry.plugin import EngineError, OptionError
+from tokenry_pretrained import Pipeline
 
 PART_CHARACTERS = 2**17
 _MAX_BYTES = 4 * 2**20

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from itertools import chain, repeat, starmap
 from typing import Any
 
-from tokenry.plugin import DeclinedError, Draft, OptionError, Trainer, TrainingJob, require
+from tokenry.plugin import DeclinedError, OptionError, Trainer, TrainingJob, require
+from tokenry_pretrained import TokenizerJson
 
 _METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
 _LONGEST_UNIGRAM = 16  # the library's own default
@@ -50,20 +51,20 @@ def train(job: TrainingJob) -> dict[str, bytes]:
     return draft.finish(model["vocab"], model["merges"])
 
 
-def _draft(job: TrainingJob) -> Draft:
+def _draft(job: TrainingJob) -> TokenizerJson:
     model: dict[str, Any]
     if job.files:
-        draft = Draft.read(job.files)
+        draft = TokenizerJson.read(job.files)
     elif job.algorithm == "wordpiece":
         model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
-        draft = Draft(
+        draft = TokenizerJson(
             {**model, "max_input_chars_per_word": 100},
             pre_tokenizer={"type": "BertPreTokenizer"},
             decoder={"type": "WordPiece", "prefix": "##", "cleanup": False},
         )
     elif job.algorithm == "unigram":
         model = {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0]], "byte_fallback": False}
-        draft = Draft(model, pre_tokenizer=_METASPACE, decoder=_METASPACE)
+        draft = TokenizerJson(model, pre_tokenizer=_METASPACE, decoder=_METASPACE)
     else:
         raise DeclinedError(f"it has no pipeline of its own for {job.algorithm}")
     if draft.model["type"] not in ("BPE", "WordPiece", "Unigram"):
@@ -72,7 +73,7 @@ def _draft(job: TrainingJob) -> Draft:
     return draft
 
 
-def _count(job: TrainingJob, draft: Draft) -> dict[bytes, int]:
+def _count(job: TrainingJob, draft: TokenizerJson) -> dict[bytes, int]:
     require("tokenizers", "0.23", below="1")
     from tokenizers import Tokenizer
 
@@ -89,7 +90,7 @@ def _count(job: TrainingJob, draft: Draft) -> dict[bytes, int]:
 
 
 def _scores(
-    job: TrainingJob, draft: Draft, words: Mapping[str, int], tokens: list[str]
+    job: TrainingJob, draft: TokenizerJson, words: Mapping[str, int], tokens: list[str]
 ) -> dict[str, float]:
     """Return a Unigram vocabulary: the fixed tokens, then the rest from the likeliest on."""
     fixed = draft.fixed()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tokenry.plugin import ConversionError, Source, character_map_steps, merges_by_score
+from tokenry.plugin import ConversionError, Source
+from tokenry_pretrained import character_map_steps, merges_by_score
 from tokenry_sentencepiece import _backend, _proto
 
 Step = dict[str, Any]

@@ -4,6 +4,7 @@ No file says which algorithm it is for. The model's family does, in the option `
 """
 
 from importlib import import_module
+from typing import Any
 
 from tokenry.plugin import Backend, DeclinedError, Loader, Source, hookimpl
 
@@ -45,6 +46,14 @@ def _load(source: Source) -> Backend:
     module, name = _ALGORITHMS[algorithm]
     backend: Backend = getattr(import_module(f"{__name__}.{module}"), name)(source)
     return backend
+
+
+@hookimpl
+def tokenry_families() -> dict[str, Any]:
+    """Offer the families that use these algorithms."""
+    from tokenry_small._families import FAMILIES
+
+    return FAMILIES
 
 
 @hookimpl

@@ -5,7 +5,7 @@ import pytest
 import tiny
 from support import hub_folder
 from tokenry import LengthError, get_tokenizer, register_backend
-from tokenry._plugins.bytes_backend import BytesBackend
+from tokenry._registry.bytes_backend import BytesBackend
 from tokenry.plugin import Loader
 
 LONG = " ".join(tiny.random_texts(150, ["</s>", ". ", "。", "\ud83d\ude00", "z" * 70]))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from tokenry._backend.codec import ParseSpecial, TokenCodec
 from tokenry._features.inputs.columns import finish
 from tokenry._features.inputs.plan import Plan, plan_for
 from tokenry._features.inputs.rows import row_by_row
 from tokenry._features.inputs.samples import read_samples
 from tokenry._features.inputs.shape import Padding
-from tokenry._runtime.codec import Codec, ParseSpecial
-from tokenry._runtime.settings import CONFIGURED
 from tokenry.errors import OptionError
 
 # A lone row is its own longest, so this adds nothing to it.
@@ -18,7 +17,7 @@ _TO_ITSELF = Padding(pad_id=0, length=None, multiple=1, left=False)
 
 
 def call(
-    codec: Codec,
+    codec: TokenCodec,
     texts: Any,
     pairs: Any,
     *,
@@ -29,7 +28,7 @@ def call(
 ) -> dict[str, Any]:
     """Do what `Tokenizer.__call__` describes."""
     words = options["is_split_into_words"]
-    if options["return_attention_mask"] is CONFIGURED:
+    if options["return_attention_mask"] is None:
         options["return_attention_mask"] = codec.settings.attention_mask
     if text_target is None and text_pair_target is None:
         return _model_inputs(codec, *read_samples(texts, pairs, words), parse_special, options)
@@ -53,7 +52,7 @@ def call(
 
 
 def _model_inputs(
-    codec: Codec,
+    codec: TokenCodec,
     sides: list[list[Any]],
     is_single: bool,
     parse: ParseSpecial,
@@ -68,7 +67,7 @@ def _model_inputs(
 
 
 def _filled_by_engine(
-    codec: Codec, sides: list[list[str]], plan: Plan, parse: ParseSpecial
+    codec: TokenCodec, sides: list[list[str]], plan: Plan, parse: ParseSpecial
 ) -> dict[str, Any] | None:
     """Return the columns, or None to leave them to the general way, which explains any fault."""
     truncation, padding, _ = plan.shape
@@ -79,11 +78,11 @@ def _filled_by_engine(
     if encode_padded is None or padding is None:
         return None
     try:
-        filled = encode_padded(sides, plan.template, truncation, padding, plan.keys, plan.threads)
+        filled = encode_padded(sides, plan.slots, truncation, padding, plan.keys, plan.threads)
     except (TypeError, UnicodeEncodeError):
         return None
     except BaseException as error:
-        codec.model.fail(error)
+        codec.backend.fail(error)
     if filled is None:
         return None
     buffer, width = filled

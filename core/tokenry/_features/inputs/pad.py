@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tokenry._backend.codec import TokenCodec
+from tokenry._features.chat import AnnotatedChat
 from tokenry._features.inputs.columns import (
     FILLERS,
     Columns,
@@ -14,15 +16,13 @@ from tokenry._features.inputs.columns import (
     tensor_library,
 )
 from tokenry._features.inputs.shape import Padding, settle
-from tokenry._runtime.codec import Codec
-from tokenry._runtime.settings import CONFIGURED
 from tokenry.errors import OptionError
 
 _IGNORED_LABEL = -100  # what PyTorch's losses leave out
 
 
 def pad(
-    codec: Codec,
+    codec: TokenCodec,
     inputs: Any,
     *,
     padding: Any,
@@ -31,7 +31,7 @@ def pad(
     pad_to_multiple_of: int | None,
     padding_side: str | None,
     pad_id: int | None,
-    return_attention_mask: bool,
+    return_attention_mask: bool | None,
 ) -> dict[str, Any]:
     """Do what `Tokenizer.pad` describes."""
     shape = settle(
@@ -47,7 +47,7 @@ def pad(
     lengths = [len(ids) for ids in columns["input_ids"]]
     _check_lengths(columns, lengths)
 
-    if return_attention_mask is CONFIGURED:
+    if return_attention_mask is None:
         return_attention_mask = codec.settings.attention_mask or "attention_mask" in columns
     if not return_attention_mask:
         columns.pop("attention_mask", None)
@@ -61,6 +61,7 @@ def pad(
 
 def _read_columns(inputs: Any) -> tuple[Columns, bool]:
     """Return the inputs as columns of plain values, and whether they are one row and no batch."""
+    inputs = _chat_as_row(inputs)
     if not isinstance(inputs, Mapping):
         inputs = _by_column(inputs)
     if "input_ids" not in inputs:
@@ -75,8 +76,15 @@ def _read_columns(inputs: Any) -> tuple[Columns, bool]:
     return {key: [_plain(row) for row in rows] for key, rows in columns.items()}, False
 
 
+def _chat_as_row(row: Any) -> Any:
+    if isinstance(row, AnnotatedChat):
+        return {"input_ids": row.ids, "assistant_masks": row.assistant_mask}
+    return row
+
+
 def _by_column(rows: Iterable[Any]) -> dict[str, list[Any]]:
     """Turn rows into columns. A row is a mapping, or just its ids."""
+    rows = map(_chat_as_row, rows)
     named = [row if isinstance(row, Mapping) else {"input_ids": row} for row in rows]
     keys = named[0].keys() if named else {"input_ids"}
     for number, row in enumerate(named):

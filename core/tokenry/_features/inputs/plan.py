@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
+from tokenry._backend.arguments import check_flags, thread_count
+from tokenry._backend.codec import TokenCodec
+from tokenry._contract.post_processor import Slot
 from tokenry._features.annotate import slots
 from tokenry._features.inputs.columns import tensor_library
 from tokenry._features.inputs.shape import Shape, settle
-from tokenry._runtime.codec import Codec, thread_count
-from tokenry._runtime.template import Slot
 from tokenry.errors import OptionError
 
 _MOST_PLANS = 64
@@ -21,7 +22,7 @@ class Plan(NamedTuple):
     """What to make of any texts."""
 
     keys: tuple[str, ...]
-    template: tuple[Slot, ...]
+    slots: tuple[Slot, ...]
     shape: Shape
     stride: int | None  # None where what is cut off is dropped
     words: bool
@@ -30,7 +31,7 @@ class Plan(NamedTuple):
     threads: int
 
 
-def plan_for(codec: Codec, is_pair: bool, options: dict[str, Any]) -> Plan:
+def plan_for(codec: TokenCodec, is_pair: bool, options: dict[str, Any]) -> Plan:
     """Return the plan for these keywords. It is kept: making one costs as much as a small batch."""
     plans: dict[tuple[Any, ...], Plan] = codec.memo.setdefault("plans", {})
     key = (is_pair, *options.values())
@@ -46,7 +47,7 @@ def plan_for(codec: Codec, is_pair: bool, options: dict[str, Any]) -> Plan:
 
 
 def _make_plan(
-    codec: Codec,
+    codec: TokenCodec,
     is_pair: bool,
     *,
     stride: int,
@@ -62,6 +63,7 @@ def _make_plan(
     return_overflowing_tokens: bool,
     **cutting_and_padding: Any,
 ) -> Plan:
+    check_flags(add_special_tokens=add_special_tokens, is_split_into_words=is_split_into_words)
     shape = settle(codec, **cutting_and_padding)
     if operator.index(stride) < 0:
         raise OptionError(f"stride must not be negative, and is {stride}.")
@@ -83,7 +85,7 @@ def _make_plan(
     keys = tuple(key for key, is_wanted in wanted.items() if is_wanted)
     return Plan(
         keys=keys,
-        template=slots(codec, 2 if is_pair else 1, add_special_tokens),
+        slots=slots(codec, 2 if is_pair else 1, add_special_tokens),
         shape=shape,
         stride=stride if return_overflowing_tokens else None,
         words=is_split_into_words,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from tokenry._backend.codec import ParseSpecial, TokenCodec
+from tokenry._contract.post_processor import token_ids
 from tokenry._contract.protocols import Spans
 from tokenry._features.annotate import encode_row, fill
 from tokenry._features.encoding import Encoding, Part
@@ -13,8 +15,6 @@ from tokenry._features.inputs.plan import Plan
 from tokenry._features.inputs.samples import check_texts
 from tokenry._features.inputs.shape import Padding
 from tokenry._features.inputs.truncation import overflow, truncate
-from tokenry._runtime.codec import Codec, ParseSpecial
-from tokenry._runtime.template import token_ids
 
 # How each column with an entry for every token is read from a row.
 _COLUMNS: dict[str, Callable[[Encoding], list[Any]]] = {
@@ -34,7 +34,9 @@ class _Row(NamedTuple):
     sample: int
 
 
-def row_by_row(codec: Codec, sides: list[list[Any]], plan: Plan, parse: ParseSpecial) -> Columns:
+def row_by_row(
+    codec: TokenCodec, sides: list[list[Any]], plan: Plan, parse: ParseSpecial
+) -> Columns:
     """Return the columns for a batch of texts and, for pairs, that of their second texts."""
     if not plan.words:
         check_texts(sides)
@@ -44,7 +46,7 @@ def row_by_row(codec: Codec, sides: list[list[Any]], plan: Plan, parse: ParseSpe
 
 
 def _encode(
-    codec: Codec, sides: list[list[Any]], plan: Plan, parse: ParseSpecial
+    codec: TokenCodec, sides: list[list[Any]], plan: Plan, parse: ParseSpecial
 ) -> list[tuple[Spans, ...]]:
     """Encode each text with its pair, with no more than the keys need."""
     offsets = "offset_mapping" in plan.keys or "encodings" in plan.keys
@@ -58,7 +60,7 @@ def _encode(
 
 def _make_rows(samples: list[tuple[Spans, ...]], plan: Plan) -> list[_Row]:
     """Cut each sample, into one row or several, and put it into the template."""
-    truncation, in_template = plan.shape.truncation, len(token_ids(plan.template))
+    truncation, in_template = plan.shape.truncation, len(token_ids(plan.slots))
     rows = []
     for number, texts in enumerate(samples):
         if truncation is None:
@@ -67,11 +69,11 @@ def _make_rows(samples: list[tuple[Spans, ...]], plan: Plan) -> list[_Row]:
             windows = [truncate(texts, truncation, in_template)]
         else:
             windows = overflow(texts, truncation, in_template, plan.stride)
-        rows += [_Row(fill(plan.template, window), number) for window in windows]
+        rows += [_Row(fill(plan.slots, window), number) for window in windows]
     return rows
 
 
-def _make_columns(codec: Codec, rows: list[_Row], plan: Plan) -> Columns:
+def _make_columns(codec: TokenCodec, rows: list[_Row], plan: Plan) -> Columns:
     encodings = [Encoding(row.parts, codec.id_to_token) for row in rows]
     per_token = {key: list(map(_COLUMNS[key], encodings)) for key in plan.keys if key in _COLUMNS}
     columns = pad_columns(per_token, plan.shape)
@@ -85,7 +87,7 @@ def _make_columns(codec: Codec, rows: list[_Row], plan: Plan) -> Columns:
 
 
 def _padded_encodings(
-    codec: Codec, rows: list[_Row], unpadded: list[Encoding], padding: Padding
+    codec: TokenCodec, rows: list[_Row], unpadded: list[Encoding], padding: Padding
 ) -> list[Encoding]:
     """Return encodings whose look-ups give positions in the padded rows."""
     width = padding.width(max(map(len, unpadded), default=0))

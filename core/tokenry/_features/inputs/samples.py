@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tokenry._runtime.codec import refuse_mapping
+from tokenry._backend.arguments import refuse_mapping
 from tokenry.errors import OptionError
 
 

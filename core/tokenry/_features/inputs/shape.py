@@ -6,7 +6,7 @@ import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tokenry._runtime.codec import Codec
+from tokenry._backend.codec import TokenCodec
 from tokenry.errors import LengthError, OptionError
 
 _PADDING = {
@@ -66,7 +66,7 @@ class Shape(NamedTuple):
 
 
 def settle(
-    codec: Codec,
+    codec: TokenCodec,
     *,
     padding: Any,
     max_length: int | None,
@@ -112,7 +112,7 @@ def choose(argument: str, value: Any, choices: Mapping[Any, Any]) -> Any:
     return choices[value]
 
 
-def _length_or_default(codec: Codec, max_length: int | None) -> int:
+def _length_or_default(codec: TokenCodec, max_length: int | None) -> int:
     if max_length is None:
         max_length = codec.settings.model_max_length
     if max_length is None:
@@ -120,7 +120,7 @@ def _length_or_default(codec: Codec, max_length: int | None) -> int:
     return operator.index(max_length)
 
 
-def _pad_id_or_default(codec: Codec, pad_id: int | None) -> int:
+def _pad_id_or_default(codec: TokenCodec, pad_id: int | None) -> int:
     if pad_id is None:
         pad_id = codec.role_id("pad_token")
     elif codec.id_to_token(operator.index(pad_id)) is None:

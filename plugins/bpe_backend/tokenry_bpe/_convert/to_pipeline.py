@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from tokenry.plugin import Source, merges_by_score
+from tokenry.plugin import Source
 from tokenry_bpe._convert.patterns import matches_everything, portable
 from tokenry_bpe._patterns import GPT2
 from tokenry_bpe._readers import reader_for
 from tokenry_bpe._recipe import Pattern, Recipe
+from tokenry_pretrained import merges_by_score
 
 
 def restate(source: Source) -> dict[str, Any]:

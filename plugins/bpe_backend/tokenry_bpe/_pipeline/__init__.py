@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 
-from tokenry.plugin import DeclinedError, Pipeline
+from tokenry.plugin import DeclinedError
 from tokenry_bpe._pipeline.decoders import read_decoding
 from tokenry_bpe._pipeline.models import leading_keys, read_algorithm, read_vocabulary
 from tokenry_bpe._pipeline.normalizers import read_normalizers
 from tokenry_bpe._pipeline.splitters import read_splitters
 from tokenry_bpe._recipe import Bpe, NormalForm, Pattern, Recipe, Runs, Unigram, Vocabulary
+from tokenry_pretrained import Pipeline
 
 
 class PipelineReader:

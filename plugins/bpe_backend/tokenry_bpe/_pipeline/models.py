@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from tokenry.plugin import DeclinedError, Pipeline, bytes_to_name
+from tokenry.plugin import DeclinedError, bytes_to_name
 from tokenry_bpe._pipeline import fields
 from tokenry_bpe._pipeline.fields import Component
 from tokenry_bpe._recipe import (
@@ -16,6 +16,7 @@ from tokenry_bpe._recipe import (
     Vocabulary,
     WordPiece,
 )
+from tokenry_pretrained import Pipeline
 
 _HEAD_BYTES = 2048
 # Sums of such scores stay finite, and each is read in the same way by every JSON parser's rule.

@@ -10,8 +10,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from tokenry.plugin import Draft, TrainingJob, name_to_bytes
+from tokenry.plugin import TrainingJob, name_to_bytes
 from tokenry_bpe._train.learn import Learned, backend_for, learn_merges, read_bpe, read_words
+from tokenry_pretrained import TokenizerJson
 
 
 def extend(job: TrainingJob) -> dict[str, bytes]:
@@ -55,7 +56,7 @@ def old_ids(job: TrainingJob) -> dict[int, list[int]]:
     return found
 
 
-def _fallback(draft: Draft, letter: str) -> list[str]:
+def _fallback(draft: TokenizerJson, letter: str) -> list[str]:
     """Return what stood for a letter before it had a token."""
     if draft.model.get("byte_fallback"):
         return [f"<0x{byte:02X}>" for byte in letter.encode()]
@@ -66,7 +67,7 @@ def _ids_from(first_id: int, tokens: list[Learned]) -> dict[str, int]:
     return {name: token_id for token_id, (name, _, _) in enumerate(tokens, first_id)}
 
 
-def _in_scripts(draft: Draft, job: TrainingJob) -> Callable[[str], bool]:
+def _in_scripts(draft: TokenizerJson, job: TrainingJob) -> Callable[[str], bool]:
     if job.scripts is None:
         return lambda name: True
     from tokenry_bpe._train.scripts import Scripts
@@ -77,7 +78,7 @@ def _in_scripts(draft: Draft, job: TrainingJob) -> Callable[[str], bool]:
     return lambda name: scripts.need(draft.bare(name).encode())
 
 
-def _between_added_tokens(job: TrainingJob, draft: Draft) -> Iterator[list[str]]:
+def _between_added_tokens(job: TrainingJob, draft: TokenizerJson) -> Iterator[list[str]]:
     """Leave the added tokens out of the texts, since no merge ever sees them."""
     longest_first = sorted(draft.added(), key=len, reverse=True)
     added = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
@@ -87,7 +88,7 @@ def _between_added_tokens(job: TrainingJob, draft: Draft) -> Iterator[list[str]]
 
 
 def _missing_letters(
-    draft: Draft, words: Mapping[bytes, int], known: Collection[str]
+    draft: TokenizerJson, words: Mapping[bytes, int], known: Collection[str]
 ) -> Counter[str]:
     missing: Counter[str] = Counter()
     for word, count in words.items():

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from tokenry.plugin import Backend, DeclinedError, Draft, OptionError, TrainingJob
+from tokenry.plugin import Backend, DeclinedError, OptionError, TrainingJob
 from tokenry_bpe._patterns import CL100K, GPT2, O200K, R50K, UnsupportedPattern, pattern_step
 from tokenry_bpe._train.learn import backend_for, learn_merges, read_bpe, read_words
+from tokenry_pretrained import TokenizerJson
 
 _BYTE_LEVEL = {
     "type": "ByteLevel",
@@ -37,7 +38,7 @@ def count_words(job: TrainingJob) -> dict[bytes, int]:
     return read_words(job, _splitter(_draft(job))).counts()
 
 
-def _draft(job: TrainingJob) -> Draft:
+def _draft(job: TrainingJob) -> TokenizerJson:
     if job.algorithm != "bpe":
         raise DeclinedError("it trains only BPE")
     draft = read_bpe(job) if job.files else _byte_level(job.pattern)
@@ -45,7 +46,7 @@ def _draft(job: TrainingJob) -> Draft:
     return draft
 
 
-def _byte_level(pattern: str | None) -> Draft:
+def _byte_level(pattern: str | None) -> TokenizerJson:
     source = O200K if pattern is None else _FROM_TIKTOKEN.get(pattern, pattern)
     try:
         pattern_step(source, oniguruma=True, keep_unmatched=True)
@@ -55,14 +56,14 @@ def _byte_level(pattern: str | None) -> Draft:
             "Rewrite it in the syntax that docs/bpe.md lists."
         ) from None
     split = {"type": "Split", "pattern": {"Regex": source}, "behavior": "Isolated", "invert": False}
-    return Draft(
+    return TokenizerJson(
         {"type": "BPE", "vocab": {}, "merges": []},
         pre_tokenizer={"type": "Sequence", "pretokenizers": [split, _BYTE_LEVEL]},
         decoder=_BYTE_LEVEL,
     )
 
 
-def _splitter(draft: Draft) -> Backend:
+def _splitter(draft: TokenizerJson) -> Backend:
     """Return a backend that splits as the result will. Any vocabulary does for that."""
     return backend_for(draft, _numbered(draft.first_tokens(["a"])), [])
 

@@ -5,16 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from tokenry.plugin import (
-    MAX_TOKEN_BYTES,
-    Backend,
-    DeclinedError,
-    Draft,
-    Source,
-    TrainingJob,
-)
+from tokenry.plugin import MAX_TOKEN_BYTES, Backend, DeclinedError, Source, TrainingJob
 from tokenry_bpe._engines import load
 from tokenry_bpe._train.plain import PlainWords
+from tokenry_pretrained import TokenizerJson
 
 if TYPE_CHECKING:
     from tokenry_bpe._train.native import NativeWords
@@ -31,15 +25,15 @@ Learned = tuple[str, int, tuple[str, str] | None]
 """A token's name, its frequency when it was made, and the two that it merges, if any."""
 
 
-def read_bpe(job: TrainingJob) -> Draft:
+def read_bpe(job: TrainingJob) -> TokenizerJson:
     """Open a job's files, or decline them."""
-    draft = Draft.read(job.files)
+    draft = TokenizerJson.read(job.files)
     if draft.model["type"] != "BPE":
         raise DeclinedError(f"its model is {draft.model['type']}, not BPE")
     return draft
 
 
-def backend_for(draft: Draft, vocab: Mapping[str, int], merges: list[Any]) -> Backend:
+def backend_for(draft: TokenizerJson, vocab: Mapping[str, int], merges: list[Any]) -> Backend:
     """Return a backend with the draft's pipeline and this vocabulary, or decline the pipeline."""
     pipeline = draft.pipeline({**draft.model, "vocab": vocab, "merges": merges, "dropout": None})
     if not draft.byte_level and "▁" in draft.model["vocab"]:
@@ -61,7 +55,7 @@ def read_words(job: TrainingJob, backend: Backend) -> PlainWords | NativeWords:
 
 def learn_merges(
     job: TrainingJob,
-    draft: Draft,
+    draft: TokenizerJson,
     words: PlainWords | NativeWords,
     vocab: Mapping[str, int],
     merges: list[Any],

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 
-from tokenry.plugin import Draft
+from tokenry_pretrained import TokenizerJson
 
 Parts = Callable[[str], list[str]]
 """Returns shorter tokens that spell a token, or none."""
 
 
-def merged_parts(draft: Draft) -> Parts:
+def merged_parts(draft: TokenizerJson) -> Parts:
     """BPE: the two tokens whose merge makes it."""
     ranks = {(left, right): rank for rank, (left, right) in enumerate(draft.model["merges"])}
     makers: dict[str, list[tuple[str, str]]] = {}
@@ -39,7 +39,7 @@ def merged_parts(draft: Draft) -> Parts:
     return parts
 
 
-def longest_parts(draft: Draft) -> Parts:
+def longest_parts(draft: TokenizerJson) -> Parts:
     """WordPiece: the longest other token from the left, again and again."""
     vocab = draft.model["vocab"]
 
@@ -59,7 +59,7 @@ def longest_parts(draft: Draft) -> Parts:
     return parts
 
 
-def likeliest_parts(draft: Draft) -> Parts:
+def likeliest_parts(draft: TokenizerJson) -> Parts:
     """Unigram: the other tokens with the highest sum of scores."""
     scores = dict(draft.model["vocab"])
 
@@ -80,7 +80,7 @@ def likeliest_parts(draft: Draft) -> Parts:
     return parts
 
 
-def _letters_of(draft: Draft, name: str) -> list[str]:
+def _letters_of(draft: TokenizerJson, name: str) -> list[str]:
     """Return the letters of a token that need not be a whole word."""
     letters = draft.letters(draft.bare(name))
     if name.startswith(draft.prefix):

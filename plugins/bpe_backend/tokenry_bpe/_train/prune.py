@@ -7,15 +7,16 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from tokenry.plugin import DeclinedError, Draft, TrainingJob
+from tokenry.plugin import DeclinedError, TrainingJob
 from tokenry_bpe._train.parts import Parts, likeliest_parts, longest_parts, merged_parts
+from tokenry_pretrained import TokenizerJson
 
 _PARTS = {"BPE": merged_parts, "WordPiece": longest_parts, "Unigram": likeliest_parts}
 
 
 def prune(job: TrainingJob) -> dict[str, bytes]:
     """Keep what must stay, and fill the room that is left. Tokens stay in their order."""
-    draft = Draft.read(job.files)
+    draft = TokenizerJson.read(job.files)
     kind = draft.model["type"]
     if kind not in _PARTS:
         raise DeclinedError(f"its model is {kind}, not BPE, WordPiece or Unigram")
@@ -37,14 +38,14 @@ def prune(job: TrainingJob) -> dict[str, bytes]:
     return _files(draft, sorted(kept.intersection(ids), key=ids.__getitem__))
 
 
-def _ids(draft: Draft) -> dict[str, int]:
+def _ids(draft: TokenizerJson) -> dict[str, int]:
     vocab = draft.model["vocab"]
     if isinstance(vocab, dict):
         return vocab
     return {name: token_id for token_id, (name, _) in enumerate(vocab)}
 
 
-def _required(draft: Draft, ids: Mapping[str, int]) -> set[str]:
+def _required(draft: TokenizerJson, ids: Mapping[str, int]) -> set[str]:
     """Return the fixed tokens, and those without which some text could not be spelt."""
     required = {*draft.added(), *(name for name in draft.fixed() if name in ids)}
     for name in ids:
@@ -75,7 +76,7 @@ class _Savings:
     """
 
     def __init__(
-        self, draft: Draft, uses: Mapping[str, int], parts: Parts, required: set[str]
+        self, draft: TokenizerJson, uses: Mapping[str, int], parts: Parts, required: set[str]
     ) -> None:
         self._uses, self._parts = uses, parts
         reached = set(_after_their_parts(sorted(uses.keys() - required), parts)) - required
@@ -116,7 +117,7 @@ def _after_their_parts(names: list[str], parts: Parts) -> Iterator[str]:
             yield name
 
 
-def _files(draft: Draft, kept: list[str]) -> dict[str, bytes]:
+def _files(draft: TokenizerJson, kept: list[str]) -> dict[str, bytes]:
     if draft.model["type"] == "Unigram":
         scores = dict(draft.model["vocab"])
         return draft.finish({name: scores[name] for name in kept})

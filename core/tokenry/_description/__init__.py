@@ -1,0 +1,1 @@
+"""Step 2 of a load: from files to a description of the tokenizer that they hold."""

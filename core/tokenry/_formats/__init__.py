@@ -1,1 +1,0 @@
-"""What the formats that several backends share say."""

@@ -1,1 +1,0 @@
-"""Where a name's files are: paths, the catalogue, the Hub and caches."""

@@ -1,1 +1,0 @@
-"""What is installed, and who claims a file or a name."""

@@ -1,1 +1,0 @@
-"""How text becomes ids on any backend: added tokens, templates and batches."""

@@ -1,1 +1,0 @@
-"""What the family, the config and the caller ask for."""

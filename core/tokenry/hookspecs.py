@@ -1,0 +1,79 @@
+"""Every hook that a plugin can implement. Tokenry's own plugins use the same ones.
+
+A plugin is a module that an entry point of the group `tokenry` names. It defines any of these
+functions, marked with `tokenry.plugin.hookimpl`. The first seven offer things, and what all
+plugins offer is put together. The others ask for one service, and the first answer counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from tokenry import Chunk, Tokenizer
+    from tokenry.plugin import ChatFormat, Format, Layout, Loader, Locator, Trainer
+
+_hookspec = pluggy.HookspecMarker("tokenry")
+
+
+@_hookspec
+def tokenry_names() -> Mapping[str, Any] | None:
+    """Offer names, each for a source or for a function that returns a source or a tokenizer."""
+
+
+@_hookspec
+def tokenry_locators() -> Iterable[Locator] | None:
+    """Offer kinds of name, such as the URLs of a model store."""
+
+
+@_hookspec
+def tokenry_formats() -> Iterable[Format] | None:
+    """Offer file formats."""
+
+
+@_hookspec
+def tokenry_families() -> Mapping[str, Any] | None:
+    """Offer model families: a `tokenry_pretrained.Family` for each tokenizer class's name."""
+
+
+@_hookspec
+def tokenry_loaders() -> Iterable[Loader] | None:
+    """Offer backends."""
+
+
+@_hookspec
+def tokenry_chat_formats() -> Iterable[type[ChatFormat]] | None:
+    """Offer chat formats, for models that have no Jinja template."""
+
+
+@_hookspec
+def tokenry_trainers() -> Iterable[Trainer] | None:
+    """Offer trainers."""
+
+
+@_hookspec
+def tokenry_layout() -> Layout | None:
+    """Return what reads and writes a folder's settings."""
+
+
+@_hookspec
+def tokenry_chat(tokenizer: Tokenizer) -> Any:
+    """Return an object with this tokenizer's chat methods. It is asked for once."""
+
+
+@_hookspec
+def tokenry_split() -> Callable[..., list[Chunk]] | None:
+    """Return a function that takes a tokenizer, and then the arguments of `Tokenizer.split`."""
+
+
+@_hookspec
+def tokenry_training() -> Any:
+    """Return an object with the functions `train`, `count_words`, `extend`, `old_ids`, `prune`."""
+
+
+@_hookspec
+def tokenry_html(value: object) -> str | None:
+    """Return the HTML with which a notebook shows a tokenizer, an encoding or a chat."""

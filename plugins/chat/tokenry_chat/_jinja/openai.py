@@ -1,0 +1,68 @@
+"""Estimating the prompt tokens of a request to OpenAI, by the rule in OpenAI's cookbook."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tokenry._backend.codec import TokenCodec
+from tokenry.errors import UnsupportedFeatureError
+from tokenry_chat._jinja.messages import Message, plain_messages, plain_tools, with_text_content
+
+_PER_MESSAGE = 3
+_PER_NAME = 1
+_PER_REPLY = 3
+# The rule has figures for cl100k_base and o200k_base, known here by the id of <|endoftext|>.
+_PER_TOOL = {100_257: 10, 199_999: 7}
+_AFTER_TOOLS = 12
+_PER_LIST_ITEM = 3  # a parameter, a choice of an enum, and the list of parameters itself
+
+
+def estimate(codec: TokenCodec, messages: Any, tools: Any) -> int:
+    """Return the estimate."""
+    per_tool = _PER_TOOL.get(codec.special.get("<|endoftext|>", 0))
+    if per_tool is None:
+        raise UnsupportedFeatureError(
+            "OpenAI's rule is for the models of cl100k_base and o200k_base. For a model with a "
+            "chat template, len(encode_chat(…)) is exact."
+        )
+
+    def count(value: Any) -> int:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return len(codec.encode(text, False))
+
+    total = _PER_REPLY
+    for message in map(with_text_content, plain_messages(messages)):
+        total += _PER_MESSAGE + _PER_NAME * ("name" in message)
+        total += sum(map(count, _values(message)))
+    if described := plain_tools(tools):
+        total += sum(per_tool + _tool(it.get("function", it), count) for it in described)
+        total += _AFTER_TOOLS
+    return total
+
+
+def _values(message: Message) -> Iterator[Any]:
+    """Yield what is counted. The rule covers text only, so a call counts as name and arguments."""
+    for key, value in message.items():
+        if key in ("tool_calls", "function_call"):
+            for call in value if key == "tool_calls" else [value]:
+                yield from call.get("function", call).values()
+        elif value:
+            yield value
+
+
+def _tool(function: dict[str, Any], count: Callable[[Any], int]) -> int:
+    def line(*labels: Any, described: dict[str, Any]) -> int:
+        description = (described.get("description") or "").removesuffix(".")
+        return count(":".join(map(str, [*labels, description])))
+
+    total = line(function.get("name", ""), described=function)
+    parameters = (function.get("parameters") or {}).get("properties") or {}
+    if parameters:
+        total += _PER_LIST_ITEM
+    for name, schema in parameters.items():
+        total += line(name, schema.get("type", ""), described=schema)
+        choices = schema.get("enum") or []
+        total += _PER_LIST_ITEM * max(len(choices), 1) + sum(map(count, choices))
+    return total

@@ -1,0 +1,1 @@
+"""What transformers keeps in per-model classes, and no file states."""

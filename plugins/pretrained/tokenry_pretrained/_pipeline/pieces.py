@@ -1,0 +1,116 @@
+"""BPE that merges by the scores of tokens, as SentencePiece does, in the terms of a pipeline.
+
+Such a BPE joins the neighbours that spell the token with the best score, and of equals the
+leftmost. A pipeline knows no equals, so they are put in an order that has the same effect on
+every text. Real vocabularies have few of them: mostly runs of spaces.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Set
+from itertools import pairwise
+
+from tokenry_pretrained._pipeline.ranked import Merge, merges_of
+
+
+def ranked_by_score(scores: Mapping[str, float]) -> list[str]:
+    """Return the tokens of `scores` as a BPE model's `ranked`, best first.
+
+    Raises `ValueError` if tokens have the same score, and no order is sure to fit.
+    """
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    rivals: set[str] = set()
+    for place in _ties(scores):
+        tied = ranked[place]
+        merges = {token: merge for token in tied if (merge := _last_merge(token, scores))}
+        if len(merges) > 1:
+            rivals.update(merges)
+            ranked[place] = _leftmost_first(merges) + [it for it in tied if it not in merges]
+    if rivals:
+        _refuse_overtaking(rivals, scores)
+    return ranked
+
+
+def merges_by_score(scores: Mapping[str, float]) -> Iterator[Merge]:
+    """Return the same order as a list of merges, which any library reads."""
+    return merges_of(ranked_by_score(scores))
+
+
+def _ties(scores: Mapping[str, float]) -> Iterator[slice]:
+    """Yield the places of tokens with one score, among all tokens from best to worst."""
+    start = 0
+    for count in Counter(sorted(scores.values(), reverse=True)).values():
+        if count > 1:
+            yield slice(start, start + count)
+        start += count
+
+
+def _last_merge(token: str, scores: Mapping[str, float]) -> Merge | None:
+    """Return the two parts from which a token forms, if it ever does."""
+    if not any(token[:cut] in scores and token[cut:] in scores for cut in range(1, len(token))):
+        return None
+    symbols = list(token)
+    while len(symbols) > 2:
+        joined = [left + right for left, right in pairwise(symbols)]
+        best = max(filter(scores.__contains__, joined), key=scores.__getitem__, default=None)
+        if best is None:
+            return None
+        at = joined.index(best)
+        symbols[at : at + 2] = [best]
+    left, right = symbols
+    return (left, right) if left in scores and right in scores else None
+
+
+def _leftmost_first(merges: Mapping[str, Merge]) -> list[str]:
+    """Order tokens of one score: where two merges want the same symbol, the left one gets it.
+
+    So it goes first, and so do the merges of this score that form its own left part.
+    """
+    from graphlib import CycleError, TopologicalSorter
+
+    from_left: dict[str, list[str]] = defaultdict(list)
+    from_right: dict[str, list[str]] = defaultdict(list)
+    for token, (left, right) in merges.items():
+        # A step that also forms the symbol has been taken on the left by the time that it exists.
+        shared = _steps_to(right, merges)
+        from_left[right] += [token, *(it for it in _steps_to(left, merges) if it not in shared)]
+        from_right[left].append(token)
+
+    order: TopologicalSorter[str | tuple[str]] = TopologicalSorter(dict.fromkeys(merges, ()))
+    for symbol, later in from_right.items():
+        earlier = dict.fromkeys(from_left[symbol])
+        # One node parts the two sides. A merge can be on both, and its leftmost place goes first.
+        middle = next((token for token in later if token in earlier), (symbol,))
+        order.add(middle, *(token for token in earlier if token != middle))
+        for token in later:
+            if token != middle:
+                order.add(token, middle)
+    try:
+        return [node for node in order.static_order() if isinstance(node, str)]
+    except CycleError as error:
+        first, second, *_ = (node for node in error.args[1] if isinstance(node, str))
+        raise ValueError(
+            f"tokens such as {first!r:.40} and {second!r:.40} overlap and have the same "
+            "score, which no list of merges can state"
+        ) from None
+
+
+def _steps_to(token: str, merges: Mapping[str, Merge]) -> list[str]:
+    """Return the tokens of `merges` that form on the way to a token, itself included."""
+    steps = [token]
+    for step in steps:
+        steps += merges.get(step, ())
+    return [step for step in steps if step in merges]
+
+
+def _refuse_overtaking(rivals: Set[str], scores: Mapping[str, float]) -> None:
+    """Refuse a token that scores above a tied part of it. It may take a symbol from a rival."""
+    starts, ends = {it[:2] for it in rivals}, {it[-2:] for it in rivals}
+    for token in (it for it in scores if it[:2] in starts or it[-2:] in ends):
+        for part in _last_merge(token, scores) or ():
+            if part in rivals and scores[part] < scores[token]:
+                raise ValueError(
+                    f"the token {token!r:.40} scores above its part {part!r:.40}, which has the "
+                    "same score as other tokens, so no list of merges is sure to give its ids"
+                )

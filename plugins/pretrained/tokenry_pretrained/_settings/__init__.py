@@ -1,0 +1,1 @@
+"""From the config and the loaded vocabulary to a tokenizer's settings."""

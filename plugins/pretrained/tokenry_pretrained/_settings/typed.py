@@ -1,0 +1,35 @@
+"""Which special tokens are meant to be typed, so that text may spell them by default."""
+
+from __future__ import annotations
+
+from tokenry.plugin import LoadedBackend, Settings
+from tokenry_pretrained._config.config import Config
+
+_MASKS = ("[MASK]", "<mask>")
+
+
+def typed_tokens(
+    settings: Settings, config: Config, backend: LoadedBackend, created: set[str]
+) -> frozenset[str]:
+    """Return them, apart from the token in the role of the mask, which the core adds.
+
+    `created` are the special tokens that the caller's options made.
+    """
+    special = settings.special_tokens()
+    typed = {*map(str, config.own("typed", list) or ()), *_blanks(settings, config, special)}
+    typed |= created
+    if "mask_token" not in settings.roles:  # a file that is read alone names no roles
+        typed.update(_MASKS)
+    # Some configs pad with "!", or part words with "|". Those are ordinary text as well.
+    signs = (name for name in special if len(name) == 1 and name.isprintable())
+    typed.update(sign for sign in signs if backend.token_to_id(sign) is not None)
+    gap = settings.choices.get("fill_token")  # it need not be a token at all
+    return frozenset(typed & special.keys()).union([gap] if gap else [])
+
+
+def _blanks(settings: Settings, config: Config, special: dict[str, int]) -> list[str]:
+    """Return T5's blanks. Some chat models spell their turns in the same way."""
+    is_like_t5 = "<extra_id_99>" in special and "<extra_id_999>" not in special
+    if "extra_ids" in config.family.config or (is_like_t5 and not settings.chat_templates):
+        return [name for name in special if name.startswith("<extra_id_")]
+    return []

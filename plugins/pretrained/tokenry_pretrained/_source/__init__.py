@@ -1,0 +1,1 @@
+"""From a folder to the source that a backend loads."""
