@@ -1,7 +1,9 @@
 """How each library loads a model, and its fastest call for each kind of work.
 
-Every call matches special tokens in the text, and only `templated` and `padded` add the template,
-so all do the same work. A library is imported only when its adapter is made, since start-up is
+Every call matches special tokens in the text, and only `post_processed` and `padded` add the
+post-processor's tokens, so all do the same work.
+
+A library is imported only when its adapter is made, since start-up is
 one of the measurements.
 """
 
@@ -33,14 +35,22 @@ class Library:
         raise NotImplementedError
 
     def rows(self, batch: Any) -> Iterable[Any]:
-        """The ids of each text of a batch. Never timed."""
+        """The ids of each text of a batch."""
         return list(batch)
+
+    def document(self, text: str) -> list[int]:
+        """As `line`, for a long text: on every core, if the library can."""
+        return self.line(text)
+
+    def count(self, texts: list[str]) -> Any:
+        """The number of tokens in each text."""
+        return [len(row) for row in self.rows(self.batch(texts))]
 
     def annotate(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         raise NotImplementedError
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
-        """Return `line` with the template."""
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
+        """Return `line` with the post-processor's tokens."""
         raise NotImplementedError
 
     def padded(self, shape: Shape) -> Padder:
@@ -90,7 +100,7 @@ class Tokenry(Library):
         encoding = self.tok.annotate(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
         return lambda text: tok.encode(text)
 
@@ -141,7 +151,7 @@ class Gigatoken(Library):
     def rows(self, batch: Any) -> Iterable[Any]:
         return _cut(batch.layout.content.data, batch.layout.offsets.data)
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         engine, prefix, suffix = self.engine, shape["prefix"], shape["suffix"]
         return lambda text: prefix + engine.encode(text).tolist() + suffix
 
@@ -173,7 +183,7 @@ class Nanotoken(Library):
     def rows(self, batch: Any) -> Iterable[Any]:
         return _cut(*batch)
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         engine = self.engine
         return lambda text: engine.encode(text).tolist()
 
@@ -212,13 +222,63 @@ class Fastokens(Library):
     def rows(self, batch: Any) -> Iterable[Any]:
         return _cut(memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q"))
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
         return lambda text: tok.encode(text, True).ids
 
     def padded(self, shape: Shape) -> Padder:
         tok = self.tok
         return _stacked(tok, lambda texts: tok.encode_batch(texts, True), shape)
+
+
+class Snaptokens(Fastokens):
+    def __init__(self, files: Files) -> None:
+        from snaptokens import Tokenizer
+
+        tok = self.tok = Tokenizer.from_file(files["json"])
+        self.line = lambda text: tok.encode(text).ids
+        self.decode = lambda ids: tok.decode(ids)
+
+
+class Splintr(Library):
+    def __init__(self, files: Files) -> None:
+        import splintr
+
+        tok = self.tok = splintr.from_json(files["json"])
+        self.line = lambda text: tok.encode_raw(text)
+        self.decode = lambda ids: tok.decode_with_special(ids)
+
+    def batch(self, texts: list[str]) -> Any:
+        return self.tok.encode_batch_flat(texts)
+
+    def rows(self, batch: Any) -> Iterable[Any]:
+        # Its batch calls cannot leave out the post-processor's tokens, so the check does.
+        own, around = self.tok.encode_raw("a"), self.tok.encode("a")
+        before = around.index(own[0])
+        after = len(around) - len(own) - before
+        rows = _cut(memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q"))
+        return (row[before : len(row) - after] for row in rows)
+
+    def document(self, text: str) -> list[int]:
+        adds_nothing = not self.tok.encode("")
+        ids: list[int] = self.tok.encode_rayon(text) if adds_nothing else self.line(text)
+        return ids
+
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
+        tok = self.tok
+        return lambda text: tok.encode(text)
+
+
+class Toktok(Library):
+    """It only counts, with vocabularies of its own."""
+
+    def __init__(self, files: Files) -> None:
+        import toktok
+
+        self.batch_count, self.name = toktok.batch_count, files["name"]
+
+    def count(self, texts: list[str]) -> Any:
+        return self.batch_count(texts, self.name, with_special=True)
 
 
 class Tokie(Library):
@@ -241,7 +301,7 @@ class Tokie(Library):
     def rows(self, batch: Any) -> Iterable[Any]:
         return _cut(batch[0], [0, *batch[1].cumsum().tolist()])
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
         return lambda text: tok.encode(text).ids
 
@@ -264,7 +324,7 @@ class Tokenizers1(Library):
     def rows(self, batch: Any) -> Iterable[Any]:
         return (encoding.ids for encoding in batch)
 
-    def templated(self, shape: Shape) -> Callable[[str], list[int]]:
+    def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
         return lambda text: tok.encode(text).ids
 
@@ -352,6 +412,9 @@ LIBRARIES: dict[str, type[Library]] = {
     "gigatoken": Gigatoken,
     "nanotoken": Nanotoken,
     "fastokens": Fastokens,
+    "snaptokens": Snaptokens,
+    "splintr": Splintr,
+    "toktok": Toktok,
     "tokie": Tokie,
     "tokenizers-1.0": Tokenizers1,
     "tokenizers-0.23": Tokenizers023,

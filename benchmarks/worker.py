@@ -80,7 +80,7 @@ def _one_by_one(call: Callable[[str], T], texts: list[str], ids: Callable[[T], A
 
 def line(job: Job) -> Figures:
     texts, library = read_texts(job), load(job)
-    encode = library.templated(job["shape"]) if "shape" in job else library.line
+    encode = library.post_processed(job["shape"]) if "shape" in job else library.line
     seconds, sums = _one_by_one(encode, texts, lambda ids: ids)
     return {"line": (seconds / len(texts) * 1e6, sums)}
 
