@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Self, TypeAlias, final
+from typing import ClassVar, Self, TypeAlias, final
 
 from tokenry.plugin import AddedToken, Spans
 from tokenry_bpe._recipe import Recipe
@@ -45,6 +45,8 @@ class NativeEngine:
     The recipe's regexes are in Rust's dialect. One that it cannot run raises `ValueError`.
     `portable` forgoes the CPU's vector instructions.
     """
+
+    reports_ignored: ClassVar[bool]
 
     def __new__(cls, vocab: NativeVocab, recipe: Recipe, portable: bool) -> Self: ...
     def can_emit(self, token_id: int) -> bool: ...

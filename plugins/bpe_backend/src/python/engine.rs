@@ -70,6 +70,11 @@ impl NativeEngine {
         guarded(|| Ok(self.around(py.detach(build)?)))
     }
 
+    #[classattr]
+    fn reports_ignored() -> bool {
+        true
+    }
+
     #[pyo3(signature = (ids, on_ignored = None))]
     fn ignoring(&self, ids: HashSet<u32>, on_ignored: Option<Py<PyAny>>) -> Self {
         Self { on_ignored, ..self.around(self.pipeline.ignoring(ids)) }
