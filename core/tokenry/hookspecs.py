@@ -7,13 +7,13 @@ plugins offer is put together. The others ask for one service, and the first ans
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
-    from tokenry import Chunk, Tokenizer
+    from tokenry import Tokenizer
     from tokenry.plugin import ChatFormat, Format, Layout, Loader, Locator, Trainer
 
 _hookspec = pluggy.HookspecMarker("tokenry")
@@ -65,8 +65,13 @@ def tokenry_chat(tokenizer: Tokenizer) -> Any:
 
 
 @_hookspec
-def tokenry_split() -> Callable[..., list[Chunk]] | None:
-    """Return a function that takes a tokenizer, and then the arguments of `Tokenizer.split`."""
+def tokenry_inputs() -> Any:
+    """Return an object with `annotate`, `windows`, `call` and `pad`, which take a `TokenCodec`."""
+
+
+@_hookspec
+def tokenry_chunks() -> Any:
+    """Return an object with the functions `split` and `truncate`, which take a tokenizer."""
 
 
 @_hookspec

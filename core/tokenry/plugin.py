@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import pluggy
 
-from tokenry._backend.arguments import repaired, thread_count
+from tokenry._backend.arguments import check_flags, refuse_mapping, repaired, thread_count
 from tokenry._backend.batch import flattened
 from tokenry._backend.choose import load_backend
+from tokenry._backend.codec import ParseSpecial, TokenCodec
 from tokenry._backend.loaded import LoadedBackend
 from tokenry._contract.byte_names import bytes_to_name, name_to_bytes
 from tokenry._contract.format import Contents, Format, RangedFile, Written
@@ -22,7 +23,7 @@ from tokenry._contract.limits import (
 )
 from tokenry._contract.loader import Loader, require
 from tokenry._contract.locator import LocatedFiles, Locator, Request
-from tokenry._contract.post_processor import PostProcessor
+from tokenry._contract.post_processor import PostProcessor, Slot, token_ids
 from tokenry._contract.protocols import (
     AddedToken,
     Backend,
@@ -81,26 +82,28 @@ from tokenry.errors import (
 )
 
 if TYPE_CHECKING:
-    from tokenry._backend.matcher import Matcher
+    from tokenry._backend.matcher import WHITESPACE, Matcher
     from tokenry._contract.trainer import Trainer, TrainingJob, WordCounts
     from tokenry._features.chat import ChatFormat, ChatPiece, ChatRequest
+    from tokenry._features.encoding import Part
 
 __all__ = [
-    "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_TOKEN_BYTES", "REVISION_FILE", "ROLES", "AddedToken",
-    "AddedTokens", "Backend", "ChatFormat", "ChatPiece", "ChatRequest", "Contents",
+    "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_TOKEN_BYTES", "REVISION_FILE", "ROLES", "WHITESPACE",
+    "AddedToken", "AddedTokens", "Backend", "ChatFormat", "ChatPiece", "ChatRequest", "Contents",
     "ConversionError", "DeclinedError", "Decoder", "Description", "Encoder", "Engine",
     "EngineError", "FamilyBehavior", "Folder", "Format", "InvalidFileError", "Layout",
     "LoadedBackend", "Loader", "LocalFolder", "LocatedFiles", "Locator", "Matcher", "MemoryFolder",
-    "MissingFileError", "OptionError", "PluginError", "PostProcessor", "RangedFile", "Request",
-    "Settings", "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens",
-    "SupportsBatches", "SupportsNormalization", "SupportsOffsets", "SupportsSampling",
-    "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError", "UnknownTokenizerError",
-    "WordCounts", "Written", "as_file_name", "atomic_file", "bytes_to_name", "cache_dir",
-    "check_nesting", "check_tokens", "check_vocab", "checked_token", "collect",
-    "extracting_formats", "find_files", "find_locator", "find_readers", "flattened", "follow_names",
-    "hookimpl", "install_hint", "is_shipped", "load_backend", "load_files", "loaders_claiming",
-    "local_files", "matching", "name_to_bytes", "on_search_path", "plugin_errors", "read_file",
-    "read_ranged", "recognize", "registry", "repaired", "require", "spell_added", "thread_count",
+    "MissingFileError", "OptionError", "ParseSpecial", "Part", "PluginError", "PostProcessor",
+    "RangedFile", "Request", "Settings", "Slot", "Source", "SourceFile", "Spans", "StorageError",
+    "SupportsAddedTokens", "SupportsBatches", "SupportsNormalization", "SupportsOffsets",
+    "SupportsSampling", "TokenCodec", "TokenryWarning", "Trainer", "TrainingJob",
+    "UnknownFormatError", "UnknownTokenizerError", "WordCounts", "Written", "as_file_name",
+    "atomic_file", "bytes_to_name", "cache_dir", "check_flags", "check_nesting", "check_tokens",
+    "check_vocab", "checked_token", "collect", "extracting_formats", "find_files", "find_locator",
+    "find_readers", "flattened", "follow_names", "hookimpl", "install_hint", "is_shipped",
+    "load_backend", "load_files", "loaders_claiming", "local_files", "matching", "name_to_bytes",
+    "on_search_path", "plugin_errors", "read_file", "read_ranged", "recognize", "refuse_mapping",
+    "registry", "repaired", "require", "spell_added", "thread_count", "token_ids",
     "vocabulary_patterns", "warn", "write_cache",
 ]  # fmt: skip
 
@@ -109,7 +112,8 @@ hookimpl = pluggy.HookimplMarker("tokenry")
 
 # Every load imports this module, and few need these.
 _HOMES = {
-    "_backend.matcher": "Matcher",
+    "_backend.matcher": "Matcher WHITESPACE",
+    "_features.encoding": "Part",
     "_contract.trainer": "Trainer TrainingJob WordCounts",
     "_features.chat": "ChatFormat ChatPiece ChatRequest",
 }

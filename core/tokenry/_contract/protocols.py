@@ -29,7 +29,7 @@ class Spans(NamedTuple):
     """Ids, with each one's `(start, end)` in code points and the number of its word, from 0."""
 
     ids: list[int]
-    offsets: list[tuple[int, int]]
+    offsets: Sequence[tuple[int, int]]
     word_ids: Sequence[int]
 
 

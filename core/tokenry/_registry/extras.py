@@ -17,7 +17,8 @@ BACKEND_EXTRAS = {
 HOOK_EXTRAS = {
     "tokenry_layout": "pretrained",
     "tokenry_chat": "chat",
-    "tokenry_split": "chunks",
+    "tokenry_inputs": "inputs",
+    "tokenry_chunks": "chunks",
     "tokenry_training": "training",
 }
 # The extra for each kind of name, by a regex. The first that matches counts.

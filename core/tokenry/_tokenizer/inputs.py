@@ -1,4 +1,4 @@
-"""The methods that fit text to a model: offsets, windows, padding and chunks."""
+"""The methods that fit text to a model. The plugins `inputs` and `chunks` do their work."""
 
 from __future__ import annotations
 
@@ -27,6 +27,12 @@ class InputMethods(TokenizerBase):
 
     __slots__ = ()
 
+    def _plugin(self, name: str, method: str) -> Any:
+        memo = self._codec.memo
+        if name not in memo:
+            memo[name] = registry().service(f"tokenry_{name}", method)
+        return memo[name]
+
     def annotate(
         self,
         text: Text,
@@ -44,11 +50,11 @@ class InputMethods(TokenizerBase):
             >>> get_tokenizer("bytes").annotate("aé").offsets
             [(0, 1), (1, 2), (1, 2)]
         """
-        from tokenry._features.annotate import annotate
-
         if add_special_tokens is not True:
             check_flags(add_special_tokens=add_special_tokens)
-        return annotate(self._codec, text, pair, add_special_tokens, parse_special)
+        annotate = self._plugin("inputs", "annotate").annotate
+        encoding: Encoding = annotate(self._codec, text, pair, add_special_tokens, parse_special)
+        return encoding
 
     def windows(
         self,
@@ -73,12 +79,9 @@ class InputMethods(TokenizerBase):
             >>> [window.tokens for window in get_tokenizer("bytes").windows("abc", max_length=2)]
             [['a', 'b'], ['c']]
         """
-        from tokenry._features.annotate import windows
-
         check_flags(add_special_tokens=add_special_tokens)
-        return windows(
-            self._codec, text, pair, max_length, overlap, add_special_tokens, parse_special
-        )
+        arguments = (text, pair, max_length, overlap, add_special_tokens, parse_special)
+        return list(self._plugin("inputs", "windows").windows(self._codec, *arguments))
 
     def __call__(
         self,
@@ -133,10 +136,9 @@ class InputMethods(TokenizerBase):
             >>> get_tokenizer("bytes")(["Hi", "!"], padding=True, pad_id=0)
             {'input_ids': [[72, 105], [33, 0]], 'attention_mask': [[1, 1], [1, 0]]}
         """
-        arguments = locals().copy()  # `call` takes every one of them, under the same name
-        from tokenry._features.inputs.call import call
-
-        return call(arguments.pop("self")._codec, **arguments)
+        arguments = locals().copy()  # the plugin takes every one of them, under the same name
+        del arguments["self"]
+        return dict(self._plugin("inputs", "Calling a tokenizer").call(self._codec, **arguments))
 
     def pad(
         self,
@@ -161,9 +163,8 @@ class InputMethods(TokenizerBase):
             [[72, 105], [33, 0]]
         """
         arguments = locals().copy()
-        from tokenry._features.inputs.pad import pad
-
-        return pad(arguments.pop("self")._codec, **arguments)
+        del arguments["self"]
+        return dict(self._plugin("inputs", "pad").pad(self._codec, **arguments))
 
     def truncate(
         self,
@@ -183,10 +184,10 @@ class InputMethods(TokenizerBase):
             >>> get_tokenizer("bytes").truncate("Café", 4)
             'Caf'
         """
-        from tokenry._features.chunks import truncate
-
         check_flags(add_special_tokens=add_special_tokens)
-        return truncate(self._codec, text, max_tokens, side, add_special_tokens, parse_special)
+        keywords = {"add_special_tokens": add_special_tokens, "parse_special": parse_special}
+        truncate = self._plugin("chunks", "truncate").truncate
+        return str(truncate(self, text, max_tokens, side=side, **keywords))
 
     def split(
         self,
@@ -212,7 +213,6 @@ class InputMethods(TokenizerBase):
             ['It rains. ', 'We stay.']
         """
         check_flags(add_special_tokens=add_special_tokens)
-        split = registry().service("tokenry_split", "split")
+        split = self._plugin("chunks", "split").split
         keywords = {"add_special_tokens": add_special_tokens, "parse_special": parse_special}
-        chunks: list[Chunk] = split(self, text, max_tokens, overlap=overlap, **keywords)
-        return chunks
+        return list(split(self, text, max_tokens, overlap=overlap, **keywords))

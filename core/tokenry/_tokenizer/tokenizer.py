@@ -54,12 +54,13 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
         if feature == "chat":
             return registry().has_hook("tokenry_chat") and bool(self._chat.supported())
         features = {
-            "offsets": self._codec.has_offsets,
+            "offsets": self._codec.has_offsets and registry().has_hook("tokenry_inputs"),
             "stream": self._codec.can_stream,
             "sampling": self._codec.backend.can_sample,
-            "chunks": registry().has_hook("tokenry_split"),
+            "padding": registry().has_hook("tokenry_inputs"),
+            "chunks": registry().has_hook("tokenry_chunks"),
             "save": registry().has_hook("tokenry_layout"),
-            **dict.fromkeys(("batch", "added_tokens", "padding", "pickle"), True),
+            **dict.fromkeys(("batch", "added_tokens", "pickle"), True),
         }
         if feature not in features:
             known = ", ".join(features)

@@ -136,13 +136,14 @@ class Conformance:
         assert loaded.fingerprint == tokenizer.fingerprint
         assert list(map(loaded.encode, _TEXTS)) == list(map(tokenizer.encode, _TEXTS))
 
-    @_needs("tokenry_split")
+    @_needs("tokenry_chunks")
     def test_chunks_fit_and_join(self, tokenizer: Tokenizer) -> None:
         text = " ".join(text[:100] for text in _TEXTS)
         chunks = tokenizer.split(text, 16)
         assert "".join(chunk.text for chunk in chunks) == text
         assert max(tokenizer.count(chunk.text) for chunk in chunks) <= 16
 
+    @_needs("tokenry_inputs")
     def test_offsets_point_at_their_tokens(self, tokenizer: Tokenizer) -> None:
         if not tokenizer.supports("offsets"):
             with pytest.raises(UnsupportedFeatureError, match=tokenizer.backend):

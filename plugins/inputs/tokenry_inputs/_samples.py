@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tokenry._backend.arguments import refuse_mapping
-from tokenry.errors import OptionError
+from tokenry import OptionError
+from tokenry.plugin import refuse_mapping
 
 
 def read_samples(texts: Any, pairs: Any, words: bool) -> tuple[list[list[Any]], bool]:

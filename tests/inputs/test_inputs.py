@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 import tiny
 from tokenry import LengthError, OptionError, get_tokenizer
-from tokenry._features.inputs import call
+from tokenry_inputs import _call as call
 
 TEXTS = ["the cat sat on the mat " * 2, "a", "the cat sat", "it is here " * 3]
 PAIRS = ["it is", "the cat sat on the mat and it is here", "on the mat", "it is here " * 3]

@@ -5,13 +5,11 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
-from tokenry._backend.arguments import check_flags, thread_count
-from tokenry._backend.codec import TokenCodec
-from tokenry._contract.post_processor import Slot
-from tokenry._features.annotate import slots
-from tokenry._features.inputs.columns import tensor_library
-from tokenry._features.inputs.shape import Shape, settle
-from tokenry.errors import OptionError
+from tokenry import OptionError
+from tokenry.plugin import Slot, TokenCodec, check_flags, thread_count
+from tokenry_inputs._annotate import slots
+from tokenry_inputs._columns import tensor_library
+from tokenry_inputs._shape import Shape, settle
 
 _MOST_PLANS = 64
 # The columns that an engine's `encode_padded` can fill.

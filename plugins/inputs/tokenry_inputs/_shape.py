@@ -6,8 +6,8 @@ import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tokenry._backend.codec import TokenCodec
-from tokenry.errors import LengthError, OptionError
+from tokenry import LengthError, OptionError
+from tokenry.plugin import TokenCodec
 
 _PADDING = {
     True: "longest",

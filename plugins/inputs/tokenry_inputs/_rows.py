@@ -1,20 +1,18 @@
-"""The general way to a batch: encode, truncate, apply the template and pad, row by row."""
+"""The general way to a batch: encode, truncate, apply the post-processor and pad, row by row."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tokenry._backend.codec import ParseSpecial, TokenCodec
-from tokenry._contract.post_processor import token_ids
-from tokenry._contract.protocols import Spans
-from tokenry._features.annotate import encode_row, fill
-from tokenry._features.encoding import Encoding, Part
-from tokenry._features.inputs.columns import Columns, pad_columns
-from tokenry._features.inputs.plan import Plan
-from tokenry._features.inputs.samples import check_texts
-from tokenry._features.inputs.shape import Padding
-from tokenry._features.inputs.truncation import overflow, truncate
+from tokenry import Encoding
+from tokenry.plugin import ParseSpecial, Part, Spans, TokenCodec, token_ids
+from tokenry_inputs._annotate import encode_row, fill
+from tokenry_inputs._columns import Columns, pad_columns
+from tokenry_inputs._plan import Plan
+from tokenry_inputs._samples import check_texts
+from tokenry_inputs._shape import Padding
+from tokenry_inputs._truncation import overflow, truncate
 
 # How each column with an entry for every token is read from a row.
 _COLUMNS: dict[str, Callable[[Encoding], list[Any]]] = {
@@ -28,7 +26,7 @@ _COLUMNS: dict[str, Callable[[Encoding], list[Any]]] = {
 
 
 class _Row(NamedTuple):
-    """A filled template, and the number of the sample that it came from."""
+    """A post-processed sample, and the number of the sample that it came from."""
 
     parts: list[Part]
     sample: int
@@ -51,7 +49,7 @@ def _encode(
     """Encode each text with its pair, with no more than the keys need."""
     offsets = "offset_mapping" in plan.keys or "encodings" in plan.keys
     if plan.words or offsets or "word_ids" in plan.keys:
-        encoded = [[encode_row(codec, it, parse, offsets) for it in side] for side in sides]
+        encoded = [[encode_row(codec, text, parse, offsets) for text in side] for side in sides]
     else:
         batches = (codec.encode_batch(side, parse) for side in sides)
         encoded = [[Spans(ids, [], ()) for ids in batch] for batch in batches]
@@ -59,16 +57,16 @@ def _encode(
 
 
 def _make_rows(samples: list[tuple[Spans, ...]], plan: Plan) -> list[_Row]:
-    """Cut each sample, into one row or several, and put it into the template."""
-    truncation, in_template = plan.shape.truncation, len(token_ids(plan.slots))
+    """Cut each sample, into one row or several, and put it into the post-processor."""
+    truncation, added_around = plan.shape.truncation, len(token_ids(plan.slots))
     rows = []
     for number, texts in enumerate(samples):
         if truncation is None:
             windows = [list(texts)]
         elif plan.stride is None:
-            windows = [truncate(texts, truncation, in_template)]
+            windows = [truncate(texts, truncation, added_around)]
         else:
-            windows = overflow(texts, truncation, in_template, plan.stride)
+            windows = overflow(texts, truncation, added_around, plan.stride)
         rows += [_Row(fill(plan.slots, window), number) for window in windows]
     return rows
 

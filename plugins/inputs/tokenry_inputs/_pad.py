@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tokenry._backend.codec import TokenCodec
-from tokenry._features.chat import AnnotatedChat
-from tokenry._features.inputs.columns import (
+from tokenry import AnnotatedChat, OptionError
+from tokenry.plugin import TokenCodec
+from tokenry_inputs._columns import (
     FILLERS,
     Columns,
     finish,
@@ -15,8 +15,7 @@ from tokenry._features.inputs.columns import (
     pad_rows,
     tensor_library,
 )
-from tokenry._features.inputs.shape import Padding, settle
-from tokenry.errors import OptionError
+from tokenry_inputs._shape import Padding, settle
 
 _IGNORED_LABEL = -100  # what PyTorch's losses leave out
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tokenry._backend.codec import ParseSpecial, TokenCodec
-from tokenry._features.inputs.columns import finish
-from tokenry._features.inputs.plan import Plan, plan_for
-from tokenry._features.inputs.rows import row_by_row
-from tokenry._features.inputs.samples import read_samples
-from tokenry._features.inputs.shape import Padding
-from tokenry.errors import OptionError
+from tokenry import OptionError
+from tokenry.plugin import ParseSpecial, TokenCodec
+from tokenry_inputs._columns import finish
+from tokenry_inputs._plan import Plan, plan_for
+from tokenry_inputs._rows import row_by_row
+from tokenry_inputs._samples import read_samples
+from tokenry_inputs._shape import Padding
 
 # A lone row is its own longest, so this adds nothing to it.
 _TO_ITSELF = Padding(pad_id=0, length=None, multiple=1, left=False)

@@ -5,13 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 
-from tokenry._backend.arguments import refuse_mapping
-from tokenry._backend.codec import ParseSpecial, TokenCodec
-from tokenry._backend.matcher import WHITESPACE
-from tokenry._contract.post_processor import Slot, token_ids
-from tokenry._contract.protocols import Spans
-from tokenry._features.encoding import Encoding, Part
-from tokenry.errors import LengthError, OptionError, UnsupportedFeatureError
+from tokenry import Encoding, LengthError, OptionError, UnsupportedFeatureError
+from tokenry.plugin import (
+    WHITESPACE,
+    ParseSpecial,
+    Part,
+    Slot,
+    Spans,
+    TokenCodec,
+    refuse_mapping,
+    token_ids,
+)
 
 Text = str | Sequence[str]
 # What trimming takes off a token's name: whitespace, and the byte-level spelling of a space.
@@ -21,7 +25,7 @@ _SPACES = "".join(WHITESPACE) + "Ġ"
 def annotate(
     codec: TokenCodec, text: Text, pair: Text | None, wrap: bool, parse: ParseSpecial
 ) -> Encoding:
-    """Encode a text or a pair. `wrap` says whether the template's tokens go around it."""
+    """Encode a text or a pair. `wrap` says whether the post-processor's tokens go around it."""
     texts = _encode_sample(codec, text, pair, parse)
     return Encoding(fill(slots(codec, len(texts), wrap), texts), codec.id_to_token)
 
@@ -39,18 +43,18 @@ def windows(
     if operator.index(overlap) < 0:
         raise OptionError(f"overlap must not be negative, and is {overlap}.")
     *repeated, last = _encode_sample(codec, text, pair, parse)
-    template = slots(codec, len(repeated) + 1, wrap)
-    in_template = len(token_ids(template))
+    row_slots = slots(codec, len(repeated) + 1, wrap)
+    added_around = len(token_ids(row_slots))
     in_first = sum(len(spans.ids) for spans in repeated)
-    room = operator.index(max_length) - in_template - in_first
+    room = operator.index(max_length) - added_around - in_first
     if len(last.ids) > room and room <= overlap:
         raise LengthError(
             f"There is no room for a window: max_length={max_length}, less {in_first} tokens of "
-            f"the first text and {in_template} of the template, leaves {room}, which must be more "
+            f"the first text and {added_around} special tokens, leaves {room}, which must be more "
             f"than overlap={overlap}. Raise max_length, lower overlap or shorten the first text."
         )
     return [
-        Encoding(fill(template, [*repeated, window]), codec.id_to_token)
+        Encoding(fill(row_slots, [*repeated, window]), codec.id_to_token)
         for window in slide(last, room, overlap)
     ]
 
@@ -59,25 +63,25 @@ def _encode_sample(
     codec: TokenCodec, text: Text, pair: Text | None, parse: ParseSpecial
 ) -> list[Spans]:
     texts = [text] if pair is None else [text, pair]
-    return [encode_row(codec, it, parse) for it in texts]
+    return [encode_row(codec, each, parse) for each in texts]
 
 
 def slots(codec: TokenCodec, texts: int, wrap: bool) -> tuple[Slot, ...]:
-    """Return the template for one text or two, with or without its tokens."""
-    template = codec.settings.post_processor
-    found = template.single if texts == 1 else template.pair
+    """Return the post-processor for one text or two, with or without its tokens."""
+    single, pair, _ = codec.settings.post_processor
+    found = single if texts == 1 else pair
     for_texts = tuple(slot for slot in found if isinstance(slot[0], str))
     if sorted(what for what, _ in for_texts) != ["A", "B"][:texts]:
         raise UnsupportedFeatureError(
-            "This model's template has no place for a pair. Give one text."
+            "This model's post-processor has no place for a pair. Give one text."
         )
     return found if wrap else for_texts
 
 
-def fill(template: Sequence[Slot], texts: Sequence[Spans]) -> list[Part]:
-    """Put one or two encoded texts into a template."""
+def fill(row_slots: Sequence[Slot], texts: Sequence[Spans]) -> list[Part]:
+    """Put one or two encoded texts into a post-processor."""
     parts = []
-    for what, type_id in template:
+    for what, type_id in row_slots:
         if isinstance(what, str):
             sequence = "AB".index(what)
             parts.append(Part(texts[sequence], sequence, type_id))
@@ -98,12 +102,12 @@ def slide(spans: Spans, size: int, overlap: int, *, backwards: bool = False) -> 
         return [spans]
     starts = range(0, length - overlap, size - overlap)
     if backwards:
-        return [cut(spans, slice(max(length - it - size, 0), length - it)) for it in starts]
-    return [cut(spans, slice(it, it + size)) for it in starts]
+        return [cut(spans, slice(max(length - at - size, 0), length - at)) for at in starts]
+    return [cut(spans, slice(at, at + size)) for at in starts]
 
 
 def encode_row(codec: TokenCodec, text: Text, parse: ParseSpecial, offsets: bool = True) -> Spans:
-    """Encode a text or a list of words, without the template."""
+    """Encode a text or a list of words, without the post-processor."""
     if isinstance(text, str):
         return _trimmed(codec, codec.spans(text, parse), text)
     refuse_mapping(text, "words")

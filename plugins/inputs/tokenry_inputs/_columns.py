@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from tokenry._features.inputs.shape import Shape, choose
-from tokenry.errors import LengthError, MissingPluginError, OptionError
+from tokenry import LengthError, MissingPluginError, OptionError
+from tokenry_inputs._shape import Shape, choose
 
 Columns = dict[str, list[Any]]
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tokenry._contract.protocols import Spans
-from tokenry._features.annotate import cut, slide
-from tokenry._features.inputs.shape import Truncation
-from tokenry.errors import LengthError
+from tokenry import LengthError
+from tokenry.plugin import Spans
+from tokenry_inputs._annotate import cut, slide
+from tokenry_inputs._shape import Truncation
 
 
-def truncate(texts: Sequence[Spans], how: Truncation, in_template: int) -> list[Spans]:
-    """Return what is left of each text, beside a template of `in_template` tokens."""
+def truncate(texts: Sequence[Spans], how: Truncation, added_around: int) -> list[Spans]:
+    """Return what is left of each text, beside a post-processor of `added_around` tokens."""
     left_over = []
-    for spans, size in zip(texts, _sizes(texts, how, in_template), strict=True):
+    for spans, size in zip(texts, _sizes(texts, how, added_around), strict=True):
         excess = len(spans.ids) - size
         if excess:
             spans = cut(spans, slice(excess, None) if how.left else slice(size))
@@ -22,11 +22,11 @@ def truncate(texts: Sequence[Spans], how: Truncation, in_template: int) -> list[
 
 
 def overflow(
-    texts: Sequence[Spans], how: Truncation, in_template: int, stride: int
+    texts: Sequence[Spans], how: Truncation, added_around: int, stride: int
 ) -> list[list[Spans]]:
     """Return the truncated texts, and then further rows that hold what was cut off."""
     windows = []
-    for spans, size in zip(texts, _sizes(texts, how, in_template), strict=True):
+    for spans, size in zip(texts, _sizes(texts, how, added_around), strict=True):
         if len(spans.ids) > size and size <= stride:
             raise LengthError(
                 f"There is no room for a window: max_length={how.max_length} leaves {size} tokens "
@@ -46,10 +46,10 @@ def overflow(
     ]
 
 
-def _sizes(texts: Sequence[Spans], how: Truncation, in_template: int) -> list[int]:
+def _sizes(texts: Sequence[Spans], how: Truncation, added_around: int) -> list[int]:
     """Return how many tokens each text keeps."""
     lengths = [len(spans.ids) for spans in texts]
-    room = how.max_length - in_template
+    room = how.max_length - added_around
     excess = sum(lengths) - room
     if excess <= 0:
         return lengths
@@ -60,12 +60,12 @@ def _sizes(texts: Sequence[Spans], how: Truncation, in_template: int) -> list[in
     if giving_way < len(lengths):
         sizes = list(lengths)
         sizes[giving_way] -= excess
-        # As in `tokenizers`, the text must keep a token, unless the template fills the row.
+        # As in `tokenizers`, the text must keep a token, unless the post-processor fills the row.
         if sizes[giving_way] >= (1 if room else 0):
             return sizes
     raise LengthError(
-        f"truncation={how.strategy!r} cannot fit texts of {lengths} tokens and a template of "
-        f"{in_template} into max_length={how.max_length}. Raise it, or cut the other text."
+        f"truncation={how.strategy!r} cannot fit texts of {lengths} tokens and a post-processor of "
+        f"{added_around} into max_length={how.max_length}. Raise it, or cut the other text."
     )
 
 

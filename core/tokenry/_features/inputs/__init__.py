@@ -1,1 +1,0 @@
-"""A model's inputs: truncated, padded, and as lists or tensors."""
