@@ -204,6 +204,9 @@ class DecodeRules(NamedTuple):
     bytes that it spells (`byte_names`). Or else it goes through `edits` in order, and with
     `byte_fallback` a result such as `<0x0A>` becomes that byte. One `strip` is removed from the
     start of the whole, if it is there.
+
+    With `spares_added`, an added token is its own text, and no edit applies to it. With
+    `first_has_text`, a token also counts as first if those before it have decoded to nothing.
     """
 
     byte_names: bool = False
@@ -211,6 +214,8 @@ class DecodeRules(NamedTuple):
     edits: tuple[Edit, ...] = ()
     collapse_repeats: bool = False
     strip: str = ""
+    spares_added: bool = False
+    first_has_text: bool = False
 
 
 class Recipe(NamedTuple):

@@ -141,6 +141,33 @@ impl Unigram {
         Ok(())
     }
 
+    /// Whether a token that `encode` gave for some text is that text's own, and no stand-in.
+    pub fn spells(&self, compiled: &Compiled, id: u32, text: &[u8]) -> bool {
+        Some(id) != self.unknown && compiled.tokens().at(id as usize) == text
+    }
+
+    /// Visits the length, id and score of each token with which `text` starts, the shortest first.
+    /// The unknown token is left out.
+    #[inline(always)]
+    pub fn for_each_token(
+        &self,
+        compiled: &Compiled,
+        text: &[u8],
+        mut visit: impl FnMut(usize, u32, f64),
+    ) {
+        let scores = self.own_scores.as_deref().unwrap_or_else(|| compiled.own(1));
+        let trie = Trie(compiled.own(0));
+        let mut node = trie.root();
+        for (&byte, len) in text.iter().zip(1..) {
+            let Some(next) = trie.step(node, byte) else { break };
+            node = next;
+            let id = node.entry().checked_sub(1).and_then(|id| self.shown(scores, id));
+            if let Some(id) = id.filter(|&id| Some(id) != self.unknown) {
+                visit(len, id, scores[node.entry() as usize]);
+            }
+        }
+    }
+
     #[inline(always)]
     fn search(
         &self,

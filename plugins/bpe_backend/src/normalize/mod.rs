@@ -10,7 +10,7 @@ mod steps;
 pub use self::charmap::CharMap;
 use self::fused::Fused;
 use self::steps::Tracer;
-pub use self::steps::{Form, Local, Normalizer};
+pub use self::steps::{FIRST, Form, Local, Normalizer};
 pub use self::surroundings::Surroundings;
 use crate::base::Error;
 use crate::base::cpu::Vector;

@@ -72,6 +72,9 @@ impl Sink for String {
     fn absorb(&mut self, _: usize) {}
 }
 
+/// A bit of an origin, which says that `Metaspace` takes the character for the first of the text.
+pub const FIRST: u32 = 1 << 31;
+
 /// Text, with the origin of each character.
 pub struct Tracer<'a> {
     pub text: String,

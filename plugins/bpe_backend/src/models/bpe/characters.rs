@@ -118,16 +118,16 @@ pub struct CharacterBpe {
 pub struct Symbols {
     merger: Merger,
     ids: Vec<u32>,
-    /// Zero, and the sum of the symbols' lengths up to each. A dropped character does not count.
-    bounds: Vec<usize>,
+    /// The text of each symbol. A character that is dropped lies in none.
+    places: Vec<Range<usize>>,
     name: String,
 }
 
 impl Symbols {
     #[inline(always)]
-    fn push(&mut self, id: u32, len: usize) {
+    fn push(&mut self, id: u32, place: Range<usize>) {
         self.ids.push(id);
-        self.bounds.push(self.bounds[self.bounds.len() - 1] + len);
+        self.places.push(place);
     }
 }
 
@@ -202,15 +202,40 @@ impl CharacterBpe {
             MergeBarriers::of(compiled.own(4)).fragments(piece.as_bytes(), has_barriers)
         {
             self.spell(compiled, &tables, &piece[start..end], work)?;
-            let Symbols { merger, ids, bounds, .. } = work;
+            let Symbols { merger, ids, places, .. } = work;
             merger.merge(
                 &tables,
                 ids,
                 #[inline(always)]
-                |id, parts| visit(id, start + bounds[parts.start]..start + bounds[parts.end]),
+                |id, parts| {
+                    // An unknown token may come after the bytes of a later character.
+                    let (first, last) = (&places[parts.start], &places[parts.end - 1]);
+                    visit(id, start + first.start.min(last.start)..start + first.end.max(last.end))
+                },
             );
         }
         Ok(())
+    }
+
+    /// The symbols with which merging starts, and their places.
+    pub fn first_symbols<'a>(
+        &self,
+        compiled: &Compiled,
+        piece: &str,
+        work: &'a mut Symbols,
+    ) -> Result<impl Iterator<Item = (u32, Range<usize>)> + use<'a>, Error> {
+        self.spell(compiled, &Tables::of(compiled), piece, work)?;
+        Ok(work.ids.iter().copied().zip(work.places.iter().cloned()))
+    }
+
+    /// Returns what gives the rank at which two tokens merge, and the token that they make.
+    #[inline(always)]
+    pub fn merge_rule(compiled: &Compiled) -> impl Fn(u32, u32) -> Option<(u32, u32)> {
+        let tables = Tables::of(compiled);
+        move |left, right| {
+            let rank = tables.answer(tables.ask(left, right));
+            (rank != NONE).then(|| (rank, tables.made(rank)))
+        }
     }
 
     /// Gives each character its first symbols.
@@ -223,35 +248,34 @@ impl CharacterBpe {
         work: &mut Symbols,
     ) -> Result<(), Error> {
         work.ids.clear();
-        work.bounds.clear();
-        work.bounds.push(0);
-        // The length of unknown text that has no symbol yet. As in `tokenizers`, it waits for the
-        // next known character, and so comes after any bytes that are fallen back to meanwhile.
-        let mut waiting = None;
+        work.places.clear();
+        // Unknown text that has no symbol yet. As in `tokenizers`, it waits for the next known
+        // character, and so comes after any bytes that are fallen back to meanwhile.
+        let mut waiting: Option<(u32, Range<usize>)> = None;
         for (at, character) in text.char_indices() {
-            let len = character.len_utf8();
+            let place = at..at + character.len_utf8();
             let known = match tables.basic.get(character as usize) {
                 Some(&id) if !self.has_affix() => (id != NONE).then_some(id),
-                _ => self.look_up(compiled.tokens(), text, at..at + len, &mut work.name),
+                _ => self.look_up(compiled.tokens(), text, place.clone(), &mut work.name),
             };
             if let Some(id) = known {
-                if let Some((unknown, len)) = waiting.take() {
-                    work.push(unknown, len);
+                if let Some((unknown, place)) = waiting.take() {
+                    work.push(unknown, place);
                 }
-                work.push(id, len);
-            } else if !self.fall_back(&text[at..at + len], work) && self.options.unknown.is_some() {
+                work.push(id, place);
+            } else if !self.fall_back(text, place.clone(), work) && self.options.unknown.is_some() {
                 let unknown = self.unknown.ok_or(Error::NoUnknownToken)?;
-                match waiting.replace((unknown, len)) {
+                match waiting.replace((unknown, place.clone())) {
                     Some((_, earlier)) if self.options.fuse_unknown => {
-                        waiting = Some((unknown, earlier + len))
+                        waiting = Some((unknown, earlier.start..place.end))
                     }
                     Some((_, earlier)) => work.push(unknown, earlier),
                     None => {}
                 }
             }
         }
-        if let Some((unknown, len)) = waiting {
-            work.push(unknown, len);
+        if let Some((unknown, place)) = waiting {
+            work.push(unknown, place);
         }
         Ok(())
     }
@@ -272,11 +296,12 @@ impl CharacterBpe {
     }
 
     /// Adds a symbol for each byte if all have one, and says whether they had.
-    fn fall_back(&self, character: &str, work: &mut Symbols) -> bool {
-        let ids = character.bytes().map(|byte| *self.fallbacks.get(usize::from(byte))?);
+    fn fall_back(&self, text: &str, character: Range<usize>, work: &mut Symbols) -> bool {
+        let ids =
+            text[character.clone()].bytes().map(|byte| *self.fallbacks.get(usize::from(byte))?);
         let has_all = ids.clone().all(|id| id.is_some());
         if has_all {
-            ids.flatten().for_each(|id| work.push(id, 1));
+            ids.flatten().zip(character).for_each(|(id, at)| work.push(id, at..at + 1));
         }
         has_all
     }
