@@ -1,6 +1,6 @@
-"""BPE that merges by the scores of tokens, as SentencePiece does, in the terms of a pipeline.
+"""SentencePiece's models, as plugins hand them to each other and restate them as a pipeline.
 
-Such a BPE joins the neighbours that spell the token with the best score, and of equals the
+Its BPE joins the neighbours that spell the token with the best score, and of equals the
 leftmost. A pipeline knows no equals, so they are put in an order that has the same effect on
 every text. Real vocabularies have few of them: mostly runs of spaces.
 """
@@ -8,10 +8,43 @@ every text. Real vocabularies have few of them: mostly runs of spaces.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import pairwise
+from typing import NamedTuple
 
+from tokenry.plugin import SupportsNormalization
 from tokenry_pretrained._pipeline.ranked import Merge, merges_of
+
+
+class SentencePieceModel(NamedTuple):
+    """A `.model` file with its family's rules applied. The format's `parse` returns it.
+
+    Attributes:
+        algorithm: `"unigram"` or `"bpe"`.
+        read_pieces: Returns the names, scores and types of the pieces, in order of id. A type is
+            `"normal"`, `"unknown"`, `"control"`, `"user_defined"`, `"unused"` or `"byte"`.
+        edits: What the rules do to the pieces. With the file, it is a key for a cache of them.
+        roles: The piece of each role, which counts if it is a control or the unknown piece.
+        byte_fallback: Whether a character without a piece is spelt in bytes.
+        character_map: The precompiled rules for normalising, or no bytes.
+        dummy_prefix: Whether a text gets a space in front.
+        prefix_after_tokens: Whether the text after an added token gets that space too.
+        trims_spaces: Whether spaces at the ends go, and a run of them becomes one.
+        space_ends_words: Whether the dummy space goes after the text instead.
+        normalizer: What the family does to text before all of this, if anything.
+    """
+
+    algorithm: str
+    read_pieces: Callable[[], tuple[Sequence[str], Sequence[float], Sequence[str]]]
+    edits: Sequence[str]
+    roles: Mapping[str, str]
+    byte_fallback: bool
+    character_map: bytes
+    dummy_prefix: bool
+    prefix_after_tokens: bool
+    trims_spaces: bool
+    space_ends_words: bool
+    normalizer: SupportsNormalization | None
 
 
 def ranked_by_score(scores: Mapping[str, float]) -> list[str]:
