@@ -1,29 +1,91 @@
-"""Encoding and counting many texts at once."""
+"""Encoding and counting many texts at once: a list, or a column of pyarrow, Polars or pandas."""
 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import Any
 
-from tokenry._backend.arguments import refuse_mapping
-from tokenry._backend.batch import TokenBatch
+from tokenry._backend.arguments import refuse_mapping, thread_count
+from tokenry._backend.batch import TokenBatch, TokenCounts
 from tokenry._backend.codec import ParseSpecial, TokenCodec
+
+_ARROW_METHODS = ("__arrow_c_array__", "__arrow_c_stream__")
 
 
 def encode_batch(
-    codec: TokenCodec, texts: Iterable[str], wrap: bool, parse: ParseSpecial, threads: int | None
+    codec: TokenCodec, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
 ) -> TokenBatch:
     """Do what `Tokenizer.encode_batch` describes."""
-    if isinstance(texts, str | bytes):
-        raise TypeError("encode_batch takes many texts. Use encode for one")
-    refuse_mapping(texts, "texts")
-    return codec.encode_batch(list(texts), parse, wrap, threads)
+    return TokenBatch(*_run(codec, "encode_column", texts, wrap, parse, threads))
 
 
 def count_batch(
-    codec: TokenCodec, texts: Iterable[str], wrap: bool, parse: ParseSpecial, threads: int | None
-) -> Sequence[int]:
+    codec: TokenCodec, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
+) -> TokenCounts:
     """Do what `Tokenizer.count_batch` describes."""
-    bounds = encode_batch(codec, texts, wrap, parse, threads).bounds
-    return array("q", [end - start for start, end in pairwise(bounds)])
+    return TokenCounts(*_run(codec, "count_column", texts, wrap, parse, threads))
+
+
+def _run(
+    codec: TokenCodec, method: str, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
+) -> tuple[Any, ...]:
+    """Return the result's arguments, from the engine's own `method` or else through strings."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("A batch is many texts. For one text, use encode or count")
+    refuse_mapping(texts, "texts")
+    in_pandas = hasattr(texts, "isna")
+    if in_pandas and getattr(texts.dtype, "storage", None) == "pyarrow":
+        texts, in_pandas = getattr(texts, "array", texts).__arrow_array__(), False
+    in_arrow = not in_pandas and any(hasattr(texts, name) for name in _ARROW_METHODS)
+    if in_pandas:
+        texts = texts.to_numpy(dtype=object, na_value=None).tolist()
+    rows = texts if in_arrow or type(texts) is list else list(texts)
+
+    read_in_place = getattr(codec.engine_for(parse), method, None)
+    export = getattr(codec.plain_engine, "export_column", None)
+    if read_in_place:
+        around, threads = (codec.prefix, codec.suffix) if wrap else ((), ()), thread_count(threads)
+        try:
+            return (*read_in_place(rows, *around, threads), export)
+        except (TypeError, ValueError):
+            if in_arrow:
+                raise  # A list's nulls and lone surrogates are dealt with below.
+        except BaseException as error:
+            codec.backend.fail(error)
+
+    rows = _strings_of(rows) if in_arrow else rows
+    validity = _check_rows(rows, keep_nulls=in_arrow or in_pandas)
+    batch = codec.encode_batch([text for text in rows if text is not None], parse, wrap, threads)
+    sizes = (end - start for start, end in pairwise(batch.bounds))
+    counts = array("q", [0 if text is None else next(sizes) for text in rows])
+    if method == "count_column":
+        return counts, validity, export
+    return batch.ids, array("q", accumulate(counts, initial=0)), validity, export
+
+
+def _strings_of(column: Any) -> list[Any]:
+    """Return an Arrow column's rows, with None for a null, through the library that holds it."""
+    if hasattr(column, "to_list"):
+        return list(column.to_list())
+    if not hasattr(column, "to_pylist"):
+        import pyarrow
+
+        read = pyarrow.chunked_array if hasattr(column, "__arrow_c_stream__") else pyarrow.array
+        column = read(column)
+    return list(column.to_pylist())
+
+
+def _check_rows(rows: list[Any], keep_nulls: bool) -> bytes | None:
+    """Raise for a row that is no text. Return Arrow's bitmap of the rows, if some are null."""
+    validity = None
+    for row, text in enumerate(rows):
+        if text is None and keep_nulls:
+            validity = validity or bytearray(b"\xff" * -(-len(rows) // 8))
+            validity[row // 8] &= ~(1 << row % 8)
+        elif not isinstance(text, str):
+            raise TypeError(
+                f"Each text must be a str, not {type(text).__name__}: row {row} is {text!r:.40}. "
+                "Drop that row, or replace it with a text."
+            )
+    return bytes(validity) if validity else None
