@@ -10,6 +10,7 @@
 //! | `vocab` | Which tokens are there? |
 //! | `models` | How does a piece become ids? |
 //! | `engine` | In which order does all that happen, for a text or a batch? |
+//! | `sampling` | How is a text encoded in a random one of its ways? |
 //! | `train` | Which words are there in a corpus, and which pairs in them? |
 //! | `arrow` | How do columns come in and go out through Arrow's C interface? |
 //! | `python` | What does Python see? |
@@ -21,6 +22,7 @@ pub mod models;
 pub mod normalize;
 #[cfg(feature = "python")]
 mod python;
+pub mod sampling;
 pub mod split;
 pub mod train;
 pub mod vocab;

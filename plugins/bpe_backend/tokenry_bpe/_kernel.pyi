@@ -88,6 +88,32 @@ class NativeEngine:
     def token_bytes(self, token_id: int) -> bytes: ...
 
 @final
+class NativeMerges:
+    """All merges of a byte-level engine, for BPE-dropout. None stands for those of a rank file."""
+
+    def __new__(cls, engine: NativeEngine, merges: Sequence[Sequence[str]] | None) -> Self: ...
+    def makes(self, token_id: int) -> bool: ...
+
+@final
+class NativeSampler:
+    """Implements `_sampling.Sampler`. `strength` is BPE's dropout or Unigram's alpha."""
+
+    def __new__(
+        cls, engine: NativeEngine, strength: float, merges: NativeMerges | None
+    ) -> Self: ...
+    def encode(self, text: str, key: int, number: int) -> list[int]: ...
+    def encode_spans(self, text: str, key: int, number: int) -> Spans: ...
+    def encode_batch(
+        self,
+        texts: list[str],
+        key: int,
+        first: int,
+        prefix: Sequence[int],
+        suffix: Sequence[int],
+        threads: int,
+    ) -> tuple[memoryview, memoryview]: ...
+
+@final
 class Words:
     """Distinct words and their counts. `_train/plain.py` states what training's classes do."""
 

@@ -87,7 +87,8 @@ def ranked_recipe(pattern: str, options: Mapping[str, Any]) -> Recipe:
         raise TypeError(f"pattern must be a str, not {type(chosen).__name__}")
     try:
         source = pattern if chosen is None else chosen
-        step = pattern_step(source, oniguruma=False, keep_unmatched=False)
+        # tiktoken drops the text between matches. Here it becomes a piece, so that none is lost.
+        step = pattern_step(source, oniguruma=False, keep_unmatched=True)
     except UnsupportedPattern as error:
         if chosen is None:
             raise

@@ -11,6 +11,7 @@ use super::Pipeline;
 use super::added::Matcher;
 use crate::base::text::{Text, character_start};
 use crate::base::unicode::{CLASSES, SPACE, SYMBOL};
+use crate::models::Algorithm;
 use crate::normalize::Surroundings;
 use crate::split::{AtPlace, ends_word};
 
@@ -68,7 +69,9 @@ impl TokenGuard {
 impl Pipeline {
     /// A place from `from`, which is not zero, where `text` can be cut: one of the first such.
     pub fn next_cut(&self, text: Text, from: usize) -> Option<usize> {
-        if self.components.has_regex {
+        // SentencePiece's own normalizer and its running sum both reach across any place.
+        if self.components.has_regex || matches!(self.model.algorithm, Algorithm::SentencePiece(_))
+        {
             return None;
         }
         let last = text.len().saturating_sub(1);

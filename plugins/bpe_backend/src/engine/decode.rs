@@ -35,7 +35,7 @@ impl AddedNames {
         let first = self.by_id.entry(id).or_insert_with(|| name.into());
         if let Some(own) = own {
             let (mut as_added, mut as_own) = (Vec::new(), Vec::new());
-            speller.spell(first, Position::MIDDLE, &mut as_added);
+            speller.spell_added(first, Position::MIDDLE, &mut as_added);
             speller.spell_own(&own, Position::MIDDLE, &mut as_own);
             self.overrides |= as_added != as_own;
         }
@@ -50,6 +50,13 @@ impl Pipeline {
             if speller.collapse_repeats { Cow::Owned(self.collapsed(ids)) } else { ids.into() };
         match &ids[..] {
             ids if ids.is_empty() || !speller.minds_position() => self.decode_middle(ids, out)?,
+            mut rest if speller.first_has_text => {
+                while let (true, [first, later @ ..]) = (out.len() == start, rest) {
+                    self.spell(*first, Position { is_first: true, is_last: false }, out)?;
+                    rest = later;
+                }
+                self.decode_middle(rest, out)?;
+            }
             &[first, ref middle @ .., last] => {
                 self.spell(first, Position { is_first: true, is_last: false }, out)?;
                 self.decode_middle(middle, out)?;
@@ -90,7 +97,7 @@ impl Pipeline {
         let (speller, tokens) = (&self.components.speller, self.model.compiled.tokens());
         let unknown = Error::UnknownId(id);
         if let Some(name) = self.added.names.by_id.get(&id) {
-            speller.spell(name, at, out);
+            speller.spell_added(name, at, out);
         } else if speller.byte_names && tokens.names_spell_bytes {
             out.extend(tokens.get(id as usize).ok_or(unknown)?);
         } else {

@@ -19,7 +19,7 @@ pub type Interrupted<'a> = &'a mut dyn FnMut() -> bool;
 
 pub(super) const BETWEEN_CHECKS: Duration = Duration::from_millis(50);
 /// A shorter text takes a fraction of a second, even through a regex.
-const HUGE_TEXT: usize = 1 << 21;
+pub const HUGE_TEXT: usize = 1 << 21;
 
 impl Pipeline {
     /// As `encode`, but gives up soon after it is `interrupted`.
@@ -50,17 +50,18 @@ impl Pipeline {
     }
 
     #[cold]
-    fn on_another_thread<T: Send + 'static>(
+    pub fn on_another_thread<T: Send + 'static>(
         &self,
         text: Text,
         interrupted: Interrupted,
-        work: impl FnOnce(&Self, Text) -> Result<T, Error> + Copy + Send + 'static,
+        work: impl FnOnce(&Self, Text) -> Result<T, Error> + Clone + Send + 'static,
     ) -> Result<T, Error> {
         let copy = with_vector!(self.components.cpu, |vector| text.to_owned_utf8(vector))?;
         let (pipeline, (sender, receiver)) = (self.clone(), mpsc::channel());
+        let its_work = work.clone();
         let spawned = thread::Builder::new().spawn(move || {
             // Nobody listens if the caller has given up.
-            let _ = sender.send(work(&pipeline, Text::Utf8(copy.as_bytes())));
+            let _ = sender.send(its_work(&pipeline, Text::Utf8(copy.as_bytes())));
         });
         let Ok(worker) = spawned else { return work(self, text) };
         loop {

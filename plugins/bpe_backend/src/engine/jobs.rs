@@ -34,12 +34,12 @@ impl Encoded {
 }
 
 #[derive(Default)]
-pub(super) struct JobOutput {
+pub(crate) struct JobOutput {
     pub ids: Vec<u32>,
     pub ends: Vec<usize>,
 }
 
-pub(super) struct Jobs {
+pub(crate) struct Jobs {
     pub count: usize,
     pub threads: usize,
     /// How many ends all jobs write together.

@@ -11,6 +11,7 @@ pub mod spans;
 pub mod spelling;
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -122,7 +123,7 @@ impl Opening {
 }
 
 /// What a text is made of.
-enum Part<'a> {
+pub enum Part<'a> {
     Added(u32),
     Pieces(&'a mut Segment),
 }
@@ -256,6 +257,25 @@ impl Pipeline {
                     Part::Added(_) => Ok(()),
                     Part::Pieces(segment) => visit_all(segment),
                 })
+            })
+        })
+    }
+
+    /// Visits the parts of a whole text. With `traces` segments have origins, and each part comes
+    /// with the characters that it covers.
+    pub fn for_each_part(
+        &self,
+        text: Text,
+        traces: bool,
+        mut visit: impl FnMut(Part, Range<u32>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        with_vector!(self.components.cpu, |vector| {
+            if traces || self.components.traces_opening {
+                return self.trace_parts(vector, text, visit);
+            }
+            with_scratch(text.len(), |scratch| {
+                let visit = |part: Part| visit(part, 0..0);
+                self.visit_parts(vector, text, Opening::Start, &mut scratch.text, visit)
             })
         })
     }

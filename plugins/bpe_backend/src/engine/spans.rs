@@ -7,6 +7,7 @@ use crate::base::Error;
 use crate::base::cpu::{Vector, with_vector};
 use crate::base::text::Text;
 use crate::models::Workbench;
+use crate::normalize::FIRST;
 use crate::split::Segment;
 
 #[derive(Default, Debug, PartialEq)]
@@ -18,7 +19,7 @@ pub struct Spans {
 }
 
 impl Spans {
-    fn push(&mut self, id: u32, offsets: Range<u32>, word: usize) {
+    pub fn push(&mut self, id: u32, offsets: Range<u32>, word: usize) {
         self.ids.push(id);
         self.offsets.push((offsets.start, offsets.end));
         self.word_ids.push(word as u32);
@@ -26,8 +27,9 @@ impl Spans {
 }
 
 /// The characters of the caller's text that some bytes come from.
-fn covered(origins: &[u32], bytes: Range<usize>) -> Range<u32> {
-    origins[bytes.start]..origins[bytes.end - 1] + 1
+pub fn covered(origins: &[u32], bytes: Range<usize>) -> Range<u32> {
+    let end = bytes.end.checked_sub(1).map_or(origins[0], |last| origins[last] + 1) & !FIRST;
+    if bytes.is_empty() { end..end } else { origins[bytes.start] & !FIRST..end }
 }
 
 impl Pipeline {
@@ -41,10 +43,14 @@ impl Pipeline {
                         words += 1;
                     }
                     Part::Pieces(segment) => {
-                        self.model.locate(vector, segment, &mut bench, |id, piece, bytes| {
-                            spans.push(id, covered(segment.origins(), bytes), words + piece);
-                        })?;
-                        words += segment.pieces().ends.len();
+                        words += self.model.locate(
+                            vector,
+                            segment,
+                            &mut bench,
+                            |id, piece, bytes| {
+                                spans.push(id, covered(segment.origins(), bytes), words + piece);
+                            },
+                        )?;
                     }
                 }
                 Ok(())
@@ -69,7 +75,8 @@ impl Pipeline {
             if let Some(id) = id {
                 return visit(Part::Added(id), first..counter.characters_to(outer.end));
             }
-            let (text, origins) = self.components.normalizers.trace(vector, &text[outer], first)?;
+            let (text, origins) =
+                self.components.normalizers.trace(vector, &text[outer.clone()], first)?;
             self.added.normalized.split(&text, &self.ignored, |inner, id| {
                 let offsets = covered(&origins, inner.clone());
                 if let Some(id) = id {
@@ -78,7 +85,7 @@ impl Pipeline {
                 self.components.split(
                     vector,
                     &text[inner.clone()],
-                    false,
+                    outer.start == 0 && inner.start == 0,
                     &origins[inner],
                     &mut segment,
                 )?;

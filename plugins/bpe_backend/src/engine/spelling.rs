@@ -62,6 +62,8 @@ pub struct Speller {
     pub edits: Vec<Edit>,
     pub collapse_repeats: bool,
     pub strip: String,
+    pub spares_added: bool,
+    pub first_has_text: bool,
     /// Made at the first decoding, which many programs never come to.
     pub middles: OnceLock<Middles>,
 }
@@ -84,8 +86,17 @@ impl Speller {
         }
     }
 
-    /// Appends the bytes of a name that is plain text, as an added token's is.
-    pub(super) fn spell(&self, name: &str, at: Position, out: &mut Vec<u8>) {
+    /// Appends the bytes of an added token.
+    pub(super) fn spell_added(&self, name: &str, at: Position, out: &mut Vec<u8>) {
+        if self.spares_added {
+            out.extend(name.as_bytes());
+        } else {
+            self.spell(name, at, out);
+        }
+    }
+
+    /// Appends the bytes of a name that is plain text.
+    fn spell(&self, name: &str, at: Position, out: &mut Vec<u8>) {
         let edited = self.edits.iter().fold(Cow::from(name), |name, edit| edit.apply(name, at));
         match names::fallback_byte(&edited) {
             Some(byte) if self.byte_fallback => out.push(byte),

@@ -6,6 +6,7 @@ pub mod bpe;
 mod cache;
 mod hits;
 mod misses;
+pub mod sentencepiece;
 pub mod unigram;
 pub mod wordpiece;
 
@@ -20,6 +21,7 @@ use self::bpe::characters::{CharacterBpe, Symbols};
 use self::cache::Cache;
 use self::hits::BLOCK;
 use self::misses::{Context, GROUP, Misses};
+use self::sentencepiece::SentencePiece;
 use self::unigram::{Lattice, Unigram};
 use self::wordpiece::WordPiece;
 use crate::base::Error;
@@ -47,6 +49,8 @@ pub enum Algorithm {
     ByteNameBpe(CharacterBpe),
     WordPiece(WordPiece),
     Unigram(Unigram),
+    /// It takes whole segments, and has a cache of its own.
+    SentencePiece(Box<SentencePiece>),
 }
 
 /// A model with its cache.
@@ -97,6 +101,7 @@ impl PieceEncoder {
             }
             Algorithm::WordPiece(_) => tokens.get(id as usize).is_some(),
             Algorithm::Unigram(model) => model.unknown == Some(id),
+            Algorithm::SentencePiece(model) => model.can_emit(id),
         }
     }
 
@@ -108,7 +113,10 @@ impl PieceEncoder {
 
     /// Readies the cache for so many characters.
     pub fn prepare_for(&self, characters: usize) {
-        self.cache.prepare_for(characters);
+        match &self.algorithm {
+            Algorithm::SentencePiece(model) => model.prepare_for(characters),
+            _ => self.cache.prepare_for(characters),
+        }
     }
 
     /// Appends the ids of all pieces of a segment.
@@ -119,6 +127,9 @@ impl PieceEncoder {
         bench: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
+        if let Algorithm::SentencePiece(model) = &self.algorithm {
+            return model.encode(segment, out);
+        }
         let (cache, Pieces { starts, ends }) = (self.cache.table(), segment.pieces());
         let context = Context { cache: &cache, text: segment.padded().as_bytes() };
         vector.run(
@@ -169,13 +180,17 @@ impl PieceEncoder {
     }
 
     /// Visits each token of a segment with the number of its piece, and its place in the text.
+    /// Returns the number of pieces.
     pub fn locate(
         &self,
         vector: impl Vector,
         segment: &Segment,
         bench: &mut Workbench,
         mut visit: impl FnMut(u32, usize, Range<usize>),
-    ) -> Result<(), Error> {
+    ) -> Result<usize, Error> {
+        if let Algorithm::SentencePiece(model) = &self.algorithm {
+            return model.locate(segment, visit);
+        }
         // A token of bytes is as long as its text, so its place follows from the cached ids.
         let (mut ids, mut done) = (Vec::new(), 0);
         let tables =
@@ -196,7 +211,7 @@ impl PieceEncoder {
                 None => self.visit_tokens(segment.padded(), piece, &mut bench.memory, visit)?,
             }
         }
-        Ok(())
+        Ok(segment.pieces().ends.len())
     }
 
     /// Appends the ids of one piece, without the cache. Unless the model is byte-level, it is UTF-8.
@@ -234,6 +249,7 @@ impl PieceEncoder {
         let compiled = &*self.compiled;
         match &self.algorithm {
             Algorithm::ByteBpe => unreachable!("it is encoded in groups"),
+            Algorithm::SentencePiece(_) => unreachable!("it takes whole segments"),
             Algorithm::ByteNameBpe(model) => {
                 self.merge_names(model, &text.as_bytes()[piece], memory, visit)
             }

@@ -20,6 +20,7 @@ use crate::engine::batch::{Batch, THREADS_FROM};
 use crate::engine::interrupt::Interrupted;
 use crate::engine::jobs::Encoded;
 use crate::engine::padded::{Column, PaddedBatch, Padding, Slot, Truncation};
+use crate::engine::spans::Spans;
 use crate::engine::spelling::Position;
 use crate::engine::{AddedToken, Opening, Pipeline};
 use crate::normalize::Buffers;
@@ -203,11 +204,7 @@ impl NativeEngine {
             } else {
                 self.outside_gil(py, text, || self.pipeline.encode_spans(text))?
             };
-            self.spans.bind(py).call1((
-                self.ints.list(py, &spans.ids)?,
-                convert::offsets(py, &spans.offsets)?,
-                convert::view(py, spans.word_ids, "I")?,
-            ))
+            self.spans_object(py, spans)
         })
     }
 
@@ -234,7 +231,11 @@ type Validity = Option<Vec<u8>>;
 impl NativeEngine {
     /// Runs a call that encodes, and then tells `on_ignored` of the first ignored token ever seen.
     #[inline]
-    fn encoding<T>(&self, py: Python, call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    pub(super) fn encoding<T>(
+        &self,
+        py: Python,
+        call: impl FnOnce() -> PyResult<T>,
+    ) -> PyResult<T> {
         let result = guarded(call)?;
         if let Some(on_ignored) = &self.on_ignored
             && let Some(id) = self.pipeline.ignored.take_first_seen()
@@ -278,12 +279,37 @@ impl NativeEngine {
         &self.pipeline
     }
 
+    pub(super) fn id_list<'py>(
+        &self,
+        py: Python<'py>,
+        ids: &[u32],
+    ) -> PyResult<Bound<'py, PyList>> {
+        self.ints.list(py, ids)
+    }
+
+    pub(super) fn spans_object<'py>(
+        &self,
+        py: Python<'py>,
+        spans: Spans,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.spans.bind(py).call1((
+            self.ints.list(py, &spans.ids)?,
+            convert::offsets(py, &spans.offsets)?,
+            convert::view(py, spans.word_ids, "I")?,
+        ))
+    }
+
     fn around(&self, pipeline: Pipeline) -> Self {
         Self { pipeline, ints: self.ints.clone(), spans: self.spans.clone(), on_ignored: None }
     }
 
     /// Releases the GIL for `work` on a text, unless that is sure to be brief.
-    fn outside_gil<T: Send>(&self, py: Python, text: Text, work: impl FnOnce() -> T + Send) -> T {
+    pub(super) fn outside_gil<T: Send>(
+        &self,
+        py: Python,
+        text: Text,
+        work: impl FnOnce() -> T + Send,
+    ) -> T {
         let is_brief = text.len() < RELEASE_GIL_FROM && !self.pipeline.components.has_regex;
         if is_brief { work() } else { py.detach(work) }
     }

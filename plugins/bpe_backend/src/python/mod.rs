@@ -5,6 +5,7 @@ mod convert;
 mod engine;
 mod padded;
 mod recipe;
+mod sampling;
 mod train;
 mod vocab;
 
@@ -64,6 +65,8 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<train::NativeWords>()?;
     module.add_class::<train::NativePairs>()?;
     module.add_class::<train::NativeSegmenter>()?;
+    module.add_class::<sampling::NativeMerges>()?;
+    module.add_class::<sampling::NativeSampler>()?;
     module.add_class::<vocab::NativeVocab>()?;
     module.add_class::<engine::NativeEngine>()
 }

@@ -116,12 +116,18 @@ pub struct Segment {
     spare: Layout,
     /// The class of each byte, as scanners need it.
     classes: Vec<u8>,
+    /// It is the start of the caller's text.
+    pub opens: bool,
 }
 
 impl Segment {
     /// The text, and at least 64 bytes more.
     pub fn padded(&self) -> &str {
         &self.now.text
+    }
+
+    pub fn text(&self) -> &str {
+        &self.now.text[..self.now.text.len() - PADDING]
     }
 
     pub fn pieces(&self) -> &Pieces {
@@ -157,6 +163,7 @@ impl Segment {
         steps: &[PreTokenizer],
         opens: bool,
     ) -> Result<(), Error> {
+        self.opens = opens;
         let mut budget = Budget::new(self.now.text.len());
         let mut is_classified = false;
         for step in steps {

@@ -6,7 +6,6 @@
 mod compile;
 mod solve;
 
-use std::iter::repeat_n;
 use std::ops::Range;
 
 pub use self::compile::compile;
@@ -76,17 +75,13 @@ impl<'a> Tables<'a> {
             }
             return;
         }
-        // `tokenizers` lays the tokens' names end to end, as if nothing had been dropped.
-        let width = |&byte: &u8| if byte.is_ascii_graphic() { 1 } else { 2 };
-        let places = piece.iter().enumerate().flat_map(|(at, byte)| repeat_n(at, width(byte)));
-        let places: Vec<_> = places.collect();
-        let size = piece.iter().filter(|&&byte| self.has_byte(byte)).map(width).sum();
-        while at < size
+        // A token reaches from its first byte to its last, over any that were dropped between.
+        let kept: Vec<_> = (0..piece.len()).filter(|&at| self.has_byte(piece[at])).collect();
+        while at < kept.len()
             && let Some((id, token)) = tokens.next()
         {
-            let next = at + token.iter().map(width).sum::<usize>();
-            visit(id, places[at]..places[next - 1] + 1);
-            at = next;
+            visit(id, kept[at]..kept[at + token.len() - 1] + 1);
+            at += token.len();
         }
     }
 }
