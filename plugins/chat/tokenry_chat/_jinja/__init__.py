@@ -1,6 +1,7 @@
-"""Chat templates: from messages to a prompt, its ids and the assistant's mask.
+"""The chat format of a model that has a Jinja template. `format` is the way in.
 
-`prompt` is the way in. It makes the caller's data plain (`messages`, `functions`), picks a
-template (`templates`) and renders it (`renderer`). The output knows where each character came
-from, which tells `guard` what may be a special token, and `mask` what the assistant said.
+`template` runs the template in the `sandbox`. What it expects and writes is found by trying it:
+`shapes` gives it messages as it reads them, `omissions` notices what it drops, and `layout`
+learns how it frames a turn. `guard` keeps messages from spelling control tokens, and `mask`
+finds each message in the prompt, by the `tags` that a further rendering puts around it.
 """

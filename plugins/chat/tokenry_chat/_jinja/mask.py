@@ -1,222 +1,328 @@
-"""Which characters of a prompt the assistant says.
+"""Where each message stands in a prompt, and which characters the model must generate.
 
-Origins show where a turn's own words are, whatever the template did to them. Around those words
-the template writes a header, perhaps a tool call's syntax, and an ending. To tell these apart,
-the text on each side is compared with what the template writes when the conversation stops
-there. Only these edges are compared, so a template may rewrite earlier turns as it likes.
+The conversation is rendered once more with tags around each text, which gives every message a
+*passage* of the prompt. The gaps between passages are the template's. In the gap before an
+assistant's passage, the generation prompt ends. In the gap after it stands the token at which a
+server stops. Only a few short conversations are rendered besides, so the time is linear.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import accumulate
+from operator import itemgetter
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import Any
 
-from tokenry.errors import ChatError
-from tokenry_chat._jinja.guard import Guard
-from tokenry_chat._jinja.messages import Message, unique_tag, with_ending
-from tokenry_chat._jinja.renderer import Renderer
-from tokenry_chat._jinja.traced import (
-    GENERATED_RUN,
-    MESSAGE_RUN,
-    TANGLED,
-    message_index,
-    origins_of,
-)
+from tokenry import AnnotatedChat, ChatError
+from tokenry_chat._jinja.guard import Encoded, Site
+from tokenry_chat._jinja.layout import ATOM, Turns, text_after
+from tokenry_chat._jinja.tags import SECRET, TAG, tag, with_calls, with_content
+from tokenry_chat._messages import Message, Parts, is_parts, text_part
 
-# "model" is the assistant's role in Gemma's templates.
-_ASSISTANT = ("assistant", "model")
-_REPLY = {"role": "assistant", "content": "x"}
-_QUESTION = {"role": "user", "content": "x"}
+Span = tuple[int, int]
+#: Renders clean messages, with or without the generation prompt.
+Render = Callable[[list[Message], Any], str]
+#: The tag at either end of a `{% generation %}` block. Those of messages count up from 0.
+GENERATION = 10**8 - 1
 
 
-class _Words(NamedTuple):
-    """A stretch of one message's words, with the text on each side up to any message's next."""
+@dataclass
+class Passage:
+    """From a message's first tag to its last, with no other message between."""
 
     message: int
-    place: int  # among all the stretches of the output
     start: int
     end: int
-    text: str
-    before: str
-    after: str
+    last_tag: int
+    ends_in_call: bool
 
 
-def said_characters(
-    renderer: Renderer, guard: Guard, messages: list[Message], prompts: Any, output: str
-) -> bytes:
-    """Return a 1 for each character that the assistant says, and a 0 for each other."""
-    origins = origins_of(output)
-    if TANGLED in origins:
-        raise _undetermined("passes the turns' text and its own through one filter")
-    if renderer.marks_generation:
-        return _ones(len(output), (run.span() for run in GENERATED_RUN.finditer(origins)))
-    # A message without words has no place in the output, so it is given some for the while.
-    tag = unique_tag()
-    filled = _with_words(messages, output, tag)
-    probe = output if filled == messages else renderer.render(filled, prompts)
-    pieces = str.split(probe, tag)
-    if "".join(pieces) != output:
-        raise _undetermined("shows no text of some turn, and changes when that turn has more")
-    said = _ones(len(probe), _Turns(renderer, guard, filled, tag).spans(probe))
-    kept, start = [], 0
-    for piece in pieces:
-        kept.append(said[start : start + len(piece)])
-        start += len(piece) + len(tag)
-    return b"".join(kept)
+class Tagged:
+    """A conversation with tags. `needles` finds what the template may look for in a text."""
+
+    def __init__(self, messages: list[Message], needles: re.Pattern[str]) -> None:
+        self._needles = needles
+        #: For each tag, its message's index and whether it stands in a call.
+        self.owners: list[tuple[int, bool]] = []
+        self.messages: list[Message] = []
+        for message in messages:
+            self.messages.append(self._tag_message(message))
+
+    def _new_tag(self, is_call: bool = False) -> str:
+        self.owners.append((len(self.messages), is_call))
+        return tag(len(self.owners) - 1)
+
+    def _tag_message(self, message: Message) -> Message:
+        count = len(self.owners)
+        tagged = with_content(message, self._tag_text)
+        tagged = with_calls(tagged, lambda call: {"name": call["name"] + self._new_tag(True)})
+        # An empty message has a place too, but an empty system message often changes the prompt.
+        if len(self.owners) == count and message["role"] not in ("system", "developer"):
+            tagged["content"] = _with_tag(message["content"], self._new_tag())
+        if isinstance(message.get("reasoning_content"), str):
+            tagged["reasoning_content"] = self._tag_text(message["reasoning_content"])
+        return tagged
+
+    def _tag_text(self, text: str) -> str:
+        """Leave spaces and needles outside the tags, for the template to strip or split at."""
+        pieces = self._needles.split(text)
+        for place in range(0, len(pieces), 2):
+            if words := pieces[place].strip():
+                before, _, after = pieces[place].partition(words)
+                pieces[place] = f"{before}{self._new_tag()}{words}{self._new_tag()}{after}"
+        return "".join(pieces)
 
 
-def _ones(length: int, spans: Iterator[tuple[int, int]]) -> bytes:
-    said = bytearray(length)
-    for start, end in spans:
-        said[start:end] = b"\1" * (end - start)
-    return bytes(said)
+def _with_tag(content: Any, tag_text: str) -> Any:
+    """Add a tag to content that has no words."""
+    if is_parts(content):
+        return Parts([*content, text_part(tag_text)])
+    if isinstance(content, dict) and content:
+        last = next(reversed(content))
+        return {f"{key}{tag_text}" if key == last else key: item for key, item in content.items()}
+    return f"{content}{tag_text}"
 
 
-def _is_assistant(message: Message) -> bool:
-    return message.get("role") in _ASSISTANT
+class Annotator:
+    """Finds the messages of one conversation in its prompt, `text`."""
 
+    def __init__(self, text: str, encoded: Encoded, tagged: Tagged, turns: Turns, render: Render):
+        self._text, self._encoded, self._tagged = text, encoded, tagged
+        self._turns, self._render = turns, render
+        self._prompts: dict[Any, str] = {}
 
-def _calls_tools(message: Message) -> bool:
-    return bool(message.get("tool_calls") or message.get("function_call"))
+    def annotate(self, tagged_text: str, has_marks: bool) -> AnnotatedChat:
+        """Return the mask and the spans. With `has_marks`, `{% generation %}` decides the mask."""
+        tags = _tag_positions(tagged_text, self._text)
+        passages = self._passages(tags)
+        if has_marks:
+            edges = [position for number, position in tags if number == GENERATION]
+            generated = list(zip(edges[::2], edges[1::2], strict=False))
+            said = _marked_spans(passages, generated)
+        else:
+            said = dict(self._said_spans(passages))
+            generated = list(said.values())
+        mask = [0] * len(self._encoded.ids)
+        for start, end in map(self._token_span, generated):
+            mask[start:end] = [1] * (end - start)
+        return AnnotatedChat(self._encoded.ids, mask, self._message_spans(passages, said))
 
+    def _passages(self, tags: list[tuple[int, int]]) -> list[Passage]:
+        passages: list[Passage] = []
+        seen = set()
+        for number, position in tags:
+            if number == GENERATION:
+                continue
+            message, is_call = self._tagged.owners[number]
+            if number in seen and is_call:
+                continue  # Some templates repeat a call's name above its result.
+            seen.add(number)
+            start = (
+                passages.pop().start if passages and passages[-1].message == message else position
+            )
+            passages.append(Passage(message, start, position, number, is_call))
+        return passages
 
-def _with_words(messages: list[Message], output: str, tag: str) -> list[Message]:
-    """Add the tag to each assistant's turn, and each turn before one, that shows no words."""
-    shown = {message_index(run[1]) for run in MESSAGE_RUN.finditer(origins_of(output))}
-    filled = list(messages)
-    for index, message in enumerate(messages):
-        is_needed = any(map(_is_assistant, messages[index : index + 2]))
-        if is_needed and index not in shown and message.get("role") != "system":
-            with suppress(ChatError):  # the content is no text
-                filled[index], _ = with_ending({"content": ""} | message, "content", tag)
-    return filled
+    def _role(self, passage: Passage) -> str:
+        return self._tagged.messages[passage.message]["role"]  # type: ignore[no-any-return]
 
+    def _sites(self, start: int, end: int) -> list[Site]:
+        sites = self._encoded.sites
+        return sites[bisect_left(sites, (start,)) : bisect_left(sites, (end,))]
 
-def _all_words(output: str) -> list[_Words]:
-    runs = list(MESSAGE_RUN.finditer(origins_of(output)))
-    edges = [0, *(edge for run in runs for edge in run.span()), len(output)]
-    gaps = [output[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    return [
-        _Words(
-            message_index(run[1]),
-            place,
-            *run.span(),
-            output[run.start() : run.end()],
-            *gaps[place : place + 2],
-        )
-        for place, run in enumerate(runs)
-    ]
+    def _gap_end(self, passages: list[Passage], place: int) -> int:
+        return passages[place + 1].start if place + 1 < len(passages) else len(self._text)
 
+    # What the assistant says.
 
-def _shared(first: str, second: str) -> int:
-    """Return the length of the beginning that two texts share."""
-    return len(commonprefix([str.__str__(first), str.__str__(second)]))  # noqa: RUF071
+    def _said_spans(self, passages: list[Passage]) -> Iterator[tuple[int, Span]]:
+        """Yield the place of each of the assistant's passages, and what the model writes of it."""
+        messages = self._tagged.messages
+        answers = [
+            index for index, message in enumerate(messages) if message["role"] == "assistant"
+        ]
+        if not set(answers) <= {passage.message for passage in passages}:
+            raise _undetermined("does not show the text of every answer")
+        order = [p.message for p in passages if self._role(p) in ("user", "assistant")]
+        if order != sorted(order):
+            raise _undetermined("changes the order of the turns")
+        end = 0
+        for place, passage in enumerate(passages):
+            if self._role(passage) != "assistant":
+                continue
+            previous = passages[place - 1] if place else None
+            gap_start = previous.end if previous else 0
+            prompt = self._generation_prompt(previous, passage, is_first=not end)
+            start = gap_start + _prompt_length(self._text[gap_start : passage.start], prompt)
+            start, end = max(start, end), self._turn_end(passages, place)
+            yield place, (start, end)
 
+    def _generation_prompt(self, previous: Passage | None, passage: Passage, is_first: bool) -> str:
+        """Return what the model is given after `previous`. Turns that follow alike share it."""
+        role = previous and self._role(previous)
+        if (role, is_first) not in self._prompts:
+            count = max(passage.message, previous.message + 1 if previous else 0)
+            earlier = self._tagged.messages[:count]
+            when = self._turns.generation_prompt
+            prompt = "" if when == "never" else self._tried(earlier, True)
+            # A template may ignore the request where no answer is due, as after another answer.
+            is_doubtful = when == "on request" and role not in ("user", "tool")
+            if not prompt or (is_doubtful and prompt == self._tried(earlier, False)):
+                # With no generation prompt to go by, the header is what comes before plain text.
+                answer = {"role": "assistant", "content": tag(GENERATION)}
+                prompt = self._tried([*earlier, answer], False)
+            if not prompt:
+                raise _undetermined("refuses the conversation up to an answer")
+            self._prompts[role, is_first] = (
+                text_after(prompt, tag(previous.last_tag))
+                if previous
+                else prompt.partition(SECRET)[0]
+            )
+        return self._prompts[role, is_first]
 
-class _Turns:
-    """Finds the assistant's turns. Turns that are framed alike share one comparison."""
-
-    def __init__(self, renderer: Renderer, guard: Guard, messages: list[Message], tag: str) -> None:
-        self._renderer, self._guard, self._messages, self._tag = renderer, guard, messages, tag
-
-    def spans(self, output: str) -> Iterator[tuple[int, int]]:
-        """Yield the span of each turn, from after its header to the token that ends it."""
-        turns = self._words_by_turn(output)
-        headers: dict[Any, int] = {}
-        endings: dict[Any, tuple[int, int]] = {}
-        for index, turn in turns.items():
-            calls, first = _calls_tools(self._messages[index]), turn[0]
-            opening, closing = (calls, first.before), (calls, *(it.after for it in turn))
-            if opening not in headers:
-                headers[opening] = self._header_length(index, first.before)
-            if closing not in endings:
-                endings[closing] = self._ending(index, turn)
-            number, length = endings[closing]
-            if turn[number].place - first.place != number:
-                raise _undetermined("puts other messages inside an assistant's turn")
-            yield first.start - len(first.before) + headers[opening], turn[number].end + length
-
-    def _words_by_turn(self, output: str) -> dict[int, list[_Words]]:
-        """Return the words of each of the assistant's messages that the template shows."""
-        stretches = _all_words(output)
-        if sum(words.text.count(self._tag) for words in stretches) != output.count(self._tag):
-            raise _undetermined("changes a turn's text past recognition")
-        turns = defaultdict(list)
-        for words in stretches:
-            if _is_assistant(self._messages[words.message]):
-                turns[words.message].append(words)
-        if not turns and any(map(_is_assistant, self._messages)):
-            raise _undetermined("shows none of the assistant's text")
-        return turns
-
-    def _last_words(self, messages: list[Message], prompts: bool = False) -> _Words | None:
-        """Return the last words of another conversation, if the template takes it."""
+    def _tried(self, messages: list[Message], prompts: bool) -> str:
         try:
-            output = self._renderer.render(messages, prompts)
+            return self._render(messages, prompts)
         except ChatError:
-            return None
-        nothing = _Words(-1, 0, 0, 0, "", "", output)
-        return (_all_words(output) or [nothing])[-1]
+            return ""
 
-    def _header_length(self, index: int, before: str) -> int:
-        """Return how much of the text before a turn's words the model is given, not taught."""
-        earlier = self._messages[:index]
-        if prompted := self._last_words(earlier, prompts=True):
-            given = _shared(before, prompted.after)
-            if given == len(before):
-                return given
-            unprompted = self._last_words(earlier)
-            if unprompted and given > _shared(prompted.after, unprompted.after):
-                return given
-        # There is no generation prompt to go by, so the header is what comes before plain text.
-        if not _calls_tools(self._messages[index]):
-            return len(before)
-        reply = self._last_words([*earlier, _REPLY])
-        if reply is None or reply.message != index:
-            raise _undetermined("does not show where a tool call begins")
-        return _shared(before, reply.before)
+    def _turn_end(self, passages: list[Passage], place: int) -> int:
+        """Return the end of the token at which a server stops, or else of the turn's text."""
+        passage, answer, call = passages[place], self._turns.answer, self._turns.call
+        gap_end = self._gap_end(passages, place)
+        sites = self._sites(passage.end, gap_end)
+        is_interrupted = place + 1 < len(passages) and self._role(passages[place + 1]) == "user"
+        # A call that is closed like an answer runs to there, whatever token ends a single call.
+        choices = [call, answer] if passage.ends_in_call and is_interrupted else [answer, call]
+        for ending in choices:
+            for site in sites:
+                if site.token in ending.stops:
+                    return site.end
+        gap = self._text[passage.end : gap_end]
+        if not passage.ends_in_call:
+            return passage.end + _prompt_length(gap, answer.text)
+        atoms = ATOM.findall(call.text)
+        for closing in ("".join(atoms[skipped:]) for skipped in range(len(atoms))):
+            if closing in gap:
+                return passage.end + gap.rindex(closing) + len(closing)
+        return passage.end + len(gap.rstrip())
 
-    def _ending(self, index: int, turn: list[_Words]) -> tuple[int, int]:
-        """Return which of a message's stretches ends its turn, and how much text after it does."""
-        so_far = self._messages[: index + 1]
-        final = self._last_words(so_far)
-        if final is None or final.message != index:
-            raise _undetermined("does not show where an assistant's turn ends")
+    # From characters to tokens.
 
-        # Words may come up again in a later turn, as a tool's name does above its result.
-        def likeness(number: int) -> tuple[bool, int, int]:
-            return turn[number].text == final.text, _shared(turn[number].after, final.after), number
+    def _token_span(self, span: Span) -> Span:
+        """Return the tokens that have a character in a span."""
+        start, end = span
+        offsets = self._encoded.offsets
+        first = bisect_right(offsets, start, key=itemgetter(1))
+        # A header's last token may take the whitespace after it, and is the header's even so.
+        if first < len(offsets) and self._sites(offsets[first][0], start):
+            first += 1
+        # A space that the tokenizer puts in has no width, and goes with what follows.
+        while first and offsets[first - 1] == (start, start) and start < end:
+            first -= 1
+        return first, max(first, bisect_left(offsets, end, key=itemgetter(0)))
 
-        number = max(range(len(turn)), key=likeness)
-        after = going_on = turn[number].after
-        if after == final.after and [start for start, _ in self._guard.spans(after)] != [0]:
-            # What ends the turn is what stays when the conversation goes on.
-            question = self._last_words([*so_far, _QUESTION])
-            going_on = question.before if question and question.message > index else after
-        closing = _shared(going_on, final.after)
-        return number, self._ending_length(after, final.after, closing, so_far[-1])
+    def _message_spans(self, passages: list[Passage], said: dict[int, Span]) -> list[Span]:
+        found: dict[int, Span] = {}
+        start = self._token_span((0, self._preamble_end(passages, said)))[1]
+        for place, passage in enumerate(passages):
+            gap_end = self._gap_end(passages, place)
+            closed = said[place][1] if place in said else self._closed(passage, gap_end)
+            gap = self._text[closed:gap_end]
+            end = self._token_span((0, gap_end - len(gap.lstrip()) if gap.strip() else closed))[1]
+            if place + 1 in said:
+                end = min(end, self._token_span(said[place + 1])[0])
+            elif place + 1 < len(passages):
+                end = min(end, self._token_span((gap_end, gap_end + 1))[0])
+            else:
+                end = self._token_span((0, gap_end - len(gap.lstrip())))[1]
+            end = max(end, start, self._token_span(said[place])[1] if place in said else 0)
+            found[passage.message] = (found.get(passage.message, (start, end))[0], end)
+            start = end
+        spans: list[Span] = []
+        for message in range(len(self._tagged.messages)):
+            end_of_previous = spans[-1][1] if spans else 0
+            spans.append(found.get(message, (end_of_previous, end_of_previous)))
+        return spans
 
-    def _ending_length(self, after: str, if_final: str, closing: int, message: Message) -> int:
-        """Find the token that ends a turn in `after[:closing]`, which follows it in any case."""
-        markers = self._guard.spans(after)
-        ends = [end for _, end in markers if end <= closing]
-        # If the template has more to say at the very end, `closing` may reach into a header.
-        is_whole = not if_final[closing:].strip()
-        if ends:
-            return ends[-1] if is_whole or _calls_tools(message) else ends[0]
-        if self._opens_with_marker(after) and self._opens_with_marker(if_final):
-            return markers[0][1]  # the last turn ends in a token of its own
-        text = after[:closing]
-        if not is_whole and text.strip() and not text[-1].isspace():
-            text = text[: -len(text.split()[-1])]  # two words that merely begin alike
-        return len(text.rstrip())
+    def _closed(self, passage: Passage, end: int) -> int:
+        """Return where a passage is closed: after a row of closing tokens, or else of text."""
+        closed = start = passage.end
+        for site in self._sites(start, end):
+            if site.token in self._turns.closers:
+                closed = site.end
+            elif closed > start:
+                break
+        closing = self._turns.closings.get(self._role(passage), "")
+        return closed if closed > start else start + _prompt_length(self._text[start:end], closing)
 
-    def _opens_with_marker(self, text: str) -> bool:
-        markers = self._guard.spans(text)
-        return bool(markers) and not text[: markers[0][0]].strip()
+    def _preamble_end(self, passages: list[Passage], said: dict[int, Span]) -> int:
+        """Return the end of the turns that the template writes by itself before any message."""
+        limit = said[0][0] if 0 in said else self._gap_end(passages, -1)
+        closers = [site for site in self._sites(0, limit) if site.token in self._turns.closers]
+        return limit - len(self._text[closers[-1].end : limit].lstrip()) if closers else 0
+
+
+def _marked_spans(passages: list[Passage], generated: list[Span]) -> dict[int, Span]:
+    """Give each `{% generation %}` block to the last passage that starts before its end."""
+    starts = [passage.start for passage in passages]
+    said: dict[int, Span] = {}
+    for start, end in generated:
+        place = bisect_right(starts, max(start, end - 1)) - 1
+        said[place] = (said.get(place, (start, end))[0], end)
+    return said
+
+
+@lru_cache(maxsize=1024)
+def _prompt_length(gap: str, prompt: str) -> int:
+    """Return how much of a gap a prompt supplies. An old turn may have only parts of the prompt."""
+    if gap.startswith(prompt):
+        return len(prompt)
+    gap_atoms, prompt_atoms = ATOM.findall(gap), ATOM.findall(prompt)
+    count = len(commonprefix([gap_atoms, prompt_atoms]))  # noqa: RUF071
+    matcher = SequenceMatcher(None, gap_atoms, prompt_atoms, autojunk=False)
+    for start, _, size in matcher.get_matching_blocks():
+        if re.search(r"\w", "".join(gap_atoms[start : start + size])):
+            count = max(count, start + size)
+    return sum(map(len, gap_atoms[:count]))
+
+
+def _tag_positions(tagged_text: str, text: str) -> list[tuple[int, int]]:
+    """Return the number of each tag, and its position in the prompt that has no tags."""
+    pieces = TAG.split(tagged_text)
+    positions = list(accumulate(map(len, pieces[:-1:2])))
+    untagged = "".join(pieces[::2])
+    if untagged != text:
+        positions = _moved(positions, untagged, text)
+    return list(zip(map(int, pieces[1::2]), positions, strict=True))
+
+
+def _moved(positions: list[int], old: str, new: str) -> list[int]:
+    """Carry positions over to a text that differs a little, as where an empty turn got a tag."""
+    old_atoms, new_atoms = ATOM.findall(old), ATOM.findall(new)
+    old_starts = [0, *accumulate(map(len, old_atoms))]
+    new_starts = [0, *accumulate(map(len, new_atoms))]
+    head = len(commonprefix([old_atoms, new_atoms]))  # noqa: RUF071
+    tail = len(commonprefix([old_atoms[head:][::-1], new_atoms[head:][::-1]]))  # noqa: RUF071
+    old_rest, new_rest = (atoms[head : len(atoms) - tail] for atoms in (old_atoms, new_atoms))
+    matcher = SequenceMatcher(None, old_rest, new_rest, autojunk=len(new_rest) > 2000)
+    blocks = [(0, 0, head), *((head + a, head + b, n) for a, b, n in matcher.get_matching_blocks())]
+    blocks[-1] = (len(old_atoms) - tail, len(new_atoms) - tail, tail)
+    if sum(size for _, _, size in blocks) < len(old_atoms) // 2:
+        raise _undetermined("writes something else when a message's text changes")
+    moved = []
+    for position in positions:
+        place = bisect_right(blocks, position, key=lambda block: old_starts[block[0]]) - 1
+        old_first, new_first, size = blocks[place]
+        shifted = new_starts[new_first] + position - old_starts[old_first]
+        moved.append(min(shifted, new_starts[new_first + size]))
+    return moved
 
 
 def _undetermined(reason: str) -> ChatError:

@@ -1,1 +1,1 @@
-"""Running a template in Jinja: within limits, and knowing where the output came from."""
+"""Running a stranger's template in Jinja's sandbox, within limits on time and memory."""

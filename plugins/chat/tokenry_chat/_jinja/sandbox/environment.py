@@ -1,275 +1,255 @@
-"""Running a chat template in Jinja's sandbox, set up as template authors expect it."""
+"""Jinja's sandbox, set up as template authors expect it, with each operation under a budget."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import json
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextvars import ContextVar
-from datetime import datetime
-from functools import lru_cache, partial
-from types import BuiltinMethodType, MethodType
+from functools import partial, reduce
+from types import BuiltinMethodType, GeneratorType, MethodType
 from typing import Any, NoReturn
 
-import jinja2
-from jinja2 import nodes
 from jinja2.exceptions import SecurityError
-from jinja2.filters import make_attrgetter
-from jinja2.runtime import Context, LoopContext
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Namespace
 
-from tokenry.errors import ChatError
-from tokenry_chat._jinja.sandbox.follow import Call, FindMarkers
-from tokenry_chat._jinja.sandbox.limits import Budget, check_length
-from tokenry_chat._jinja.sandbox.operations import Operations
-from tokenry_chat._jinja.sandbox.rewrite import Generation, Rewriter
-from tokenry_chat._jinja.traced import OwnNumber, Traced, generated, joined, own_if_all
+from tokenry import ChatError
+from tokenry_chat._jinja.sandbox.limits import ITEM, Budget, reserve_bits
+from tokenry_chat._jinja.sandbox.rewrite import Generation
 
-# Threads share a compiled template, and each rendering has operations of its own.
-_current: ContextVar[Operations] = ContextVar("operations")
-_operations = _current.get
+# Threads share a compiled template, and each rendering has a budget and literals of its own.
+current_budget: ContextVar[Budget] = ContextVar("budget")
+current_literals: ContextVar[Sequence[str]] = ContextVar("literals")
+_budget = current_budget.get
+
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+_SAFE_METHODS = {
+    dict: {"get", "items", "keys", "values"},
+    str: {"startswith", "endswith", "strip", "lstrip", "rstrip", "split", "replace", "lower"},
+    LoopContext: {"index", "index0", "first", "last", "length", "previtem", "nextitem"},
+}
+# These take no time and make nothing.
+_FREE = {"length", "count", "first", "last", "default", "d", "items", "defined", "undefined"}
+_FREE |= {"none", "string", "mapping", "iterable", "sequence", "number", "boolean", "true", "false"}
+# These only look at their subject, or pick from it.
+_LOOKING = {"get", "items", "keys", "values", "startswith", "endswith"}
+# With no argument, these make little more than they are given, so counting the result will do.
+_LINEAR = {"trim", "strip", "lstrip", "rstrip", "lower", "upper", "string", "safe"}
+_PERCENT_WIDTH = re.compile(r"(?:%|\))[-+ #]*(\d*)\.?(\d*)")
 
 
-class CompiledTemplate:
-    """A compiled chat template. Get one from `compiled`."""
+class Sandbox(ImmutableSandboxedEnvironment):
+    """Runs templates that `Rewriter` has rewritten."""
 
-    def __init__(self, source: str) -> None:
-        sandbox, rewriter = _Sandbox(), Rewriter()
-        check_length(sandbox.lex(source))
-        tree = sandbox.parse(source)
-        self.marks_generation = any(it.name == "<generated>" for it in tree.find_all(nodes.Filter))
-        self.reads_parts = _reads_parts(tree)
-        tree = rewriter.visit(tree).set_environment(sandbox)
-        sandbox.filters["<literal>"] = rewriter.literals.__getitem__
-        self._template = sandbox.from_string(tree)
-
-    def render(self, variables: dict[str, Any], now: datetime, find_markers: FindMarkers) -> str:
-        """Return the output with its origins. The template sees the time `now`."""
-
-        def strftime_now(form: str) -> str:
-            return now.strftime(form)
-
-        before = _current.set(Operations(Budget(variables), find_markers))
-        try:
-            return self._template.render({"strftime_now": strftime_now} | variables)
-        except Exception as error:
-            _fail(error)
-        finally:
-            _current.reset(before)
-
-
-@lru_cache(maxsize=16)
-def compiled(source: str) -> CompiledTemplate:
-    """Compile a template."""
-    try:
-        return CompiledTemplate(source)
-    except Exception as error:
-        _fail(error)
-
-
-def _fail(error: Exception) -> NoReturn:
-    if isinstance(error, ChatError):
-        raise error
-    if isinstance(error, RecursionError):
-        raise ChatError("The chat template nests or calls itself too deeply. Check it.") from None
-    if isinstance(error, MemoryError):
-        raise ChatError(
-            "Memory ran out in the chat template. Check it, and the messages."
-        ) from None
-    cause = f"{type(error).__name__}: {error}"
-    cause = cause.replace(Traced.__name__, "str").replace(OwnNumber.__name__, "int")
-    raise ChatError(
-        f"The chat template failed ({cause:.500}). Check the messages' keys, and the template."
-    ) from error
-
-
-def _reads_parts(tree: nodes.Template) -> bool:
-    """Say whether a template looks up a part's `text`, or loops over a message's `content`."""
-
-    def key(node: nodes.Node) -> Any:
-        if isinstance(node, nodes.Getitem):
-            return key(node.arg)
-        if isinstance(node, nodes.Getattr):
-            return node.attr
-        return node.value if isinstance(node, nodes.Const) else None
-
-    return any(key(it) == "text" for it in tree.find_all((nodes.Getattr, nodes.Const))) or any(
-        key(loop.iter) == "content" for loop in tree.find_all(nodes.For)
-    )
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    """Hands every call, filter and operator to the rendering's `Operations`."""
-
-    intercepted_binops = frozenset({"-", "*", "**", "%"})
+    intercepted_binops = frozenset({"*", "**", "%"})
 
     def __init__(self) -> None:
         # The optimiser would work out constant expressions while compiling, with no budget.
+        extensions: list[Any] = [Generation, "jinja2.ext.loopcontrols"]
         super().__init__(
-            trim_blocks=True,
-            lstrip_blocks=True,
-            extensions=[Generation, "jinja2.ext.loopcontrols"],
-            optimized=False,
-            finalize=_write,
+            trim_blocks=True, lstrip_blocks=True, extensions=extensions, optimized=False
         )
-        self.binop_table |= {
-            "-": lambda left, right: own_if_all(left - right, left, right),
-            "*": lambda left, right: _operations().multiply(left, right),
-            "**": lambda left, right: _operations().power(left, right),
-            "%": _modulo,
+        self.binop_table |= {"*": _multiply, "**": _power, "%": _modulo}
+        filters: dict[str, Any] = self.filters | {"from_json": json.loads, "fromjson": json.loads}
+        ours: dict[str, Callable[..., Any]] = {
+            "string": _print,
+            "tojson": _to_json,
+            "format": lambda form, *args, **kwargs: _modulo(_print(form), kwargs or args),
+            "<literal>": lambda index: current_literals.get()[index],
+            "<print>": _print,
+            "<add>": _add,
+            "<join>": lambda values: self.concat(map(_print, values)),
+            "<steps>": lambda count: _budget().step(count),
+            "<step>": lambda value: _spent(value, 0),
+            "<slice>": lambda part: _spent(part, len(part) if isinstance(part, Sized) else 0),
+            "<spread>": lambda items: _run("list", list, (items,), {}),
+            "<checked>": lambda value: _budget().checked(value),
         }
-        usual: dict[str, Any] = {**self.filters, "tojson": _tojson}
-        ours: dict[str, Any] = {
-            "join": self._join,
-            "format": _format,
-            "<add>": lambda terms: _operations().add(terms),
-            "<join>": lambda values: _operations().join(values),
-            "<steps>": _loop_items,
-            "<checked>": lambda value: _operations().budget.checked(value),
-            "<step>": _step,
-            "<generated>": generated,
-        }
-        self.filters = {name: _followed(name, it) for name, it in usual.items()} | ours
-        self.tests |= {
+        self.filters = {name: _priced(name, function) for name, function in filters.items()} | ours
+        self.tests = {name: _priced(name, test) for name, test in self.tests.items()} | {
             "odd": lambda value: _modulo(value, 2) == 1,
             "even": lambda value: _modulo(value, 2) == 0,
             "divisibleby": lambda value, num: _modulo(value, num) == 0,
         }
         del self.globals["lipsum"]
-        # Functions in place of Jinja's classes, so that a template holds no type.
-        self.globals |= {
-            "raise_exception": _refuse,
-            "namespace": _namespace,
-            "dict": lambda *mapping, **values: dict(*mapping, **values),
-        }
+        # Functions stand in for Jinja's classes, so that a template holds no type.
+        self.globals |= {"raise_exception": _refuse, "namespace": _namespace, "dict": _dict}
 
     @staticmethod
     def concat(pieces: Iterable[str]) -> str:
         listed = list(pieces)
-        _operations().budget.spend(sum(map(len, listed)))
-        return joined(listed)
-
-    def _join(self, value: Iterable[Any], d: Any = "", attribute: Any = None) -> str:
-        items = value if attribute is None else map(make_attrgetter(self, attribute), value)
-        return _operations().join(items, d)
+        _budget().spend(sum(map(len, listed)))
+        return "".join(listed)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        # A shortcut for `message.role`, which Jinja reaches only by way of an exception.
-        if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute]
-        value = super().getattr(obj, attribute)
-        if isinstance(obj, LoopContext) and attribute in ("index", "index0"):
-            return OwnNumber(value)
-        return value
+        # Shortcuts for what templates read most. Jinja's own checks would take most of the time.
+        kind = type(obj)
+        if kind is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if kind is _Namespace and attribute in obj.__dict__:
+            return obj.__dict__[attribute]
+        if attribute in _SAFE_METHODS.get(kind, ()):
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        run = partial(super().call, context)
-        name = getattr(function, "__name__", "")
         # Jinja passes a loop's variables along, for functions that ask for the context.
         kwargs.pop("_loop_vars", None)
         kwargs.pop("_block_vars", None)
-        owner = function.__self__ if isinstance(function, BuiltinMethodType | MethodType) else None
-        if owner is None:
-            return _operations().run(Call(name, partial(run, function), args, kwargs))
-        if name == "join" and type(owner) in (str, Traced) and len(args) == 1 and not kwargs:
-            return _operations().join(map(_only_text, args[0]), owner)
-
-        def method(subject: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return run(getattr(subject, name), *args, **kwargs)
-
-        return _operations().run(_listed(Call(name, method, (owner, *args), kwargs)))
-
-    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
-        sandboxed = super().wrap_str_format
-        if sandboxed(value) is None:
-            return None
-
-        def method(form: str, /, *args: Any, **kwargs: Any) -> str:
-            return sandboxed(getattr(form, value.__name__))(*args, **kwargs)  # type: ignore[misc]
-
-        return lambda *args, **kwargs: _operations().format(
-            Call(value.__name__, method, (value.__self__, *args), kwargs), self
+        if type(function) is Macro or function is _namespace:
+            return _spent(function(*args, **kwargs), 0)
+        name = getattr(function, "__name__", "")
+        if not isinstance(function, (BuiltinMethodType, MethodType)):
+            function = partial(super().call, context, function)
+            return (
+                _run(name, function, args, kwargs)
+                if args
+                else _budget().checked(function(**kwargs))
+            )
+        if name in _LOOKING:
+            return _spent(function(*args, **kwargs), 0)
+        if name == "join" and len(args) == 1:  # The filter has the operands the other way round.
+            return _run(name, lambda items, _: function(items), (*args, function.__self__), {})
+        return _run(
+            name,
+            lambda _, *rest, **named: function(*rest, **named),
+            (function.__self__, *args),
+            kwargs,
         )
 
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        sandboxed = super().wrap_str_format(value)
+        if sandboxed is None:
+            return None
 
-def _followed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a filter. Jinja gives some of them its context or the like, before their operands."""
-    passed = getattr(function, "jinja_pass_arg", None)
+        def priced(*args: Any, **kwargs: Any) -> str:
+            named = args[0] if value.__name__ == "format_map" and args else kwargs
+            _TrialFormatter(self).vformat(value.__self__, args, named)
+            return sandboxed(*args, **kwargs)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        return _operations().run(_listed(Call(name, function, args, kwargs)))
-
-    def with_context(context: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return _operations().run(_listed(Call(name, partial(function, context), args, kwargs)))
-
-    with_context.jinja_pass_arg = passed  # type: ignore[attr-defined]
-    return plain if passed is None else with_context
+        return priced
 
 
-def _listed(call: Call) -> Call:
-    """Read the iterators of a call whose cost depends on how much they yield."""
-    if call.name not in ("sum", "join"):
-        return call
-    return call._replace(
-        args=tuple(list(it) if hasattr(it, "__next__") else it for it in call.args)
-    )
-
-
-@jinja2.pass_eval_context  # which keeps Jinja from printing constants while it compiles
-def _write(_: Any, value: Any) -> str:
-    operations = _operations()
-    text = operations.text(value)
-    operations.budget.write(len(text))
-    # Jinja calls `str` on this, and only a `Traced` keeps its origins through that.
-    return text if type(text) is Traced else joined([text])
-
-
-def _loop_items(items: Iterable[Any]) -> Iterable[Any]:
-    counts_from_zero = isinstance(items, range) and (items.start, items.step) == (0, 1)
-    return _operations().budget.steps(map(OwnNumber, items) if counts_from_zero else items)
-
-
-def _step(value: Any) -> Any:
-    _operations().budget.step()
+def _spent(value: Any, size: int) -> Any:
+    _budget().spend(size)
     return value
 
 
+def _run(name: str, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """Price a filter or a method whose subject is `args[0]`, run it, and count its result."""
+    budget = _budget()
+    if name in ("sum", "join") and isinstance(args[0], Iterator):
+        args = (list(args[0]), *args[1:])  # The price depends on how many items there are.
+    if len(args) > 1 or kwargs or name not in _LINEAR:
+        budget.admit(name, args, kwargs)
+    result = function(*args, **kwargs)
+    is_lazy = type(result) is GeneratorType
+    return budget.lazily_checked(result) if is_lazy else budget.checked(result)
+
+
+def _priced(name: str, function: Any) -> Any:
+    """Wrap a filter or a test. Jinja gives some their context or the like, before the subject."""
+    if name in _FREE:
+        return function
+    if not hasattr(function, "jinja_pass_arg"):
+        return lambda *args, **kwargs: _run(name, function, args, kwargs)
+
+    def with_context(context: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return _run(name, partial(function, context), args, kwargs)
+
+    with_context.jinja_pass_arg = function.jinja_pass_arg  # type: ignore[attr-defined]
+    return with_context
+
+
+def _print(value: Any) -> str:
+    return value if isinstance(value, str) else _budget().checked(str(value))
+
+
+def _add(terms: Sequence[Any]) -> Any:
+    budget = _budget()
+    if type(terms[0]) is str:
+        budget.spend(sum(map(operator.length_hint, terms)))
+        return reduce(operator.add, terms)
+    size = sum(map(budget.size, terms))
+    budget.reserve(size)
+    total = reduce(operator.add, terms)
+    if isinstance(total, (list, tuple)):
+        budget.remember(total, size)
+    return budget.checked(total)
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    value, times = (right, left) if isinstance(left, int) else (left, right)
+    if isinstance(value, Sequence) and isinstance(times, int):
+        _budget().reserve(_budget().size(value) * times)
+    return _budget().checked(left * right)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, int) and isinstance(exponent, int):
+        reserve_bits((abs(base).bit_length() - 1) * exponent)
+    return _budget().checked(base**exponent)
+
+
 def _modulo(left: Any, right: Any) -> Any:
-    return _operations().modulo(left, right)
+    """Work out `left % right`. That formats a text, whose fields can be wide or many."""
+    budget = _budget()
+    if isinstance(left, (str, bytes)):
+        form = left if isinstance(left, str) else left.decode("latin-1")
+        widths = [int(width or 0) for field in _PERCENT_WIDTH.findall(form) for width in field]
+        if "*" in form and isinstance(right, tuple):
+            widths += [abs(width) for width in right if isinstance(width, int)]
+        budget.reserve(sum(widths) + (1 + form.count("%(")) * budget.size(right))
+    return budget.checked(left % right)
 
 
-def _format(value: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if args and kwargs:
-        raise TypeError("format takes positional or keyword arguments, not both")
-    return _modulo(_operations().text(value), kwargs or args)
+class _TrialFormatter(SandboxedFormatter):
+    """Goes through the fields of `str.format` before it runs, and counts what each will make."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        _budget().reserve(sum(map(int, re.findall(r"\d+", format_spec))))
+        return _budget().checked(format(value, format_spec))  # type: ignore[no-any-return]
 
 
-def _only_text(item: Any) -> str:
-    if not isinstance(item, str):
-        raise TypeError(f"join takes texts, not {type(item).__name__}")
-    return item
-
-
-def _tojson(
+def _to_json(
     value: Any,
     ensure_ascii: bool = False,
-    indent: int | None = None,
+    indent: int | str | None = None,
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
     """Jinja's own filter escapes HTML and sorts keys, and models were not trained on that."""
-    return _operations().to_json(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    budget = _budget()
+    encoder = json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
+    if indent is None and separators is None:
+        return budget.checked(encoder.encode(value))  # type: ignore[no-any-return]
+    # Indents and separators are repeated, so the size shows only on the way.
+    budget.reserve(indent if isinstance(indent, int) else 0)
+    pieces, size = [], 0
+    for piece in encoder.iterencode(value):
+        size += len(piece) + ITEM
+        budget.reserve(size)
+        pieces.append(piece)
+    return Sandbox.concat(pieces)
 
 
 class _Namespace(Namespace):
     """Python looks up special names on an object, so a template must not be able to set them."""
 
+    __getattribute__ = object.__getattribute__
+
+    def __init__(self) -> None:
+        pass
+
     def __setitem__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             raise SecurityError(f"a namespace cannot hold {name!r}")
-        super().__setitem__(name, value)
+        self.__dict__[name] = value
 
     def __repr__(self) -> str:
         # A namespace can change, so the budget cannot know the size of what it holds.
@@ -281,6 +261,13 @@ def _namespace(*mapping: Any, **values: Any) -> Namespace:
     for name, value in dict(*mapping, **values).items():
         namespace[name] = value
     return namespace
+
+
+def _dict(*mapping: Any, **values: Any) -> dict[Any, Any]:
+    return dict(*mapping, **values)
+
+
+_dict.fromkeys = lambda keys, value=None: dict.fromkeys(keys, value)  # type: ignore[attr-defined]
 
 
 def _refuse(message: str) -> NoReturn:

@@ -1,23 +1,36 @@
-"""Rewriting a template's syntax tree, so that all that makes or repeats text goes through us.
+"""Rewriting a template's syntax tree, so that all that makes or repeats text is counted.
 
-Jinja's sandbox has hooks for calls and some operators. Literals, loops, `+` and `~` are turned
-into filters here, under names that are no identifiers.
+Jinja's sandbox has hooks for calls and some operators. Loops, `+`, `~` and literals are turned
+into filters here, under names that are no identifiers, so that no template can call them.
 """
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 from jinja2 import nodes
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from tokenry.errors import ChatError
-from tokenry_chat._jinja.traced import OWN, OwnNumber, from_origin
+from tokenry import ChatError
+
+_PUNCTUATION = re.compile(r"[^\w\s]|[A-Z]")
 
 
-def _through(name: str | None, node: nodes.Expr | None, line: int) -> nodes.Filter:
+class Literal(NamedTuple):
+    """A text in a template that could hold a token. A rendering may put another in its place.
+
+    Its `use` is "text", "test" (it is compared with something), "argument" (of a filter or a
+    method), or "generation" (an empty text at either end of a `{% generation %}` block).
+    """
+
+    text: str
+    use: str
+
+
+def _through(name: str, node: Any, line: int) -> nodes.Filter:
     return nodes.Filter(node, f"<{name}>", [], [], None, None, lineno=line)
 
 
@@ -29,66 +42,107 @@ class Generation(Extension):
     def parse(self, parser: Parser) -> nodes.Node:
         line = next(parser.stream).lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return nodes.FilterBlock(body, _through("generated", None, line), lineno=line)
+        start, end = (nodes.Output([_through("generation", None, line)]) for _ in range(2))
+        return nodes.Scope([start, *body, end], lineno=line)
 
 
 class Rewriter(NodeTransformer):
     """Rewrites one template, and collects its `literals`, which the filter `<literal>` indexes."""
 
     def __init__(self) -> None:
-        self.literals: list[str | int] = []
+        self.literals: list[Literal] = []
+        self._uses: dict[int, str] = {}
 
-    def _literal(self, value: str | int, line: int) -> nodes.Expr:
-        self.literals.append(
-            from_origin(value, OWN) if isinstance(value, str) else OwnNumber(value)
-        )
+    def _literal(self, text: str, use: str, line: int) -> nodes.Expr:
+        self.literals.append(Literal(text, use))
         return _through("literal", nodes.Const(len(self.literals) - 1), line)
 
+    def _note_use(self, use: str, operands: list[Any]) -> None:
+        for operand in operands:
+            items = operand.items if isinstance(operand, (nodes.List, nodes.Tuple)) else [operand]
+            self._uses |= dict.fromkeys(map(id, items), use)
+
+    def _counted(self, name: str, node: Any) -> nodes.Expr:
+        return _through(name, self.generic_visit(node), node.lineno)
+
     def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Expr:
-        return self._literal(node.data, node.lineno)
+        return self.visit_Const(nodes.Const(node.data, lineno=node.lineno))
 
     def visit_Const(self, node: nodes.Const) -> nodes.Expr:
-        return self._literal(node.value, node.lineno) if type(node.value) in (str, int) else node
-
-    def _all_through(self, name: str, operands: list[nodes.Expr], line: int) -> nodes.Expr:
-        return _through(name, nodes.Tuple(list(map(self.visit, operands)), "load"), line)
-
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:
-        return self._all_through("join", node.nodes, node.lineno)
-
-    def visit_Add(self, node: nodes.Add) -> nodes.Expr:
-        first: nodes.Expr = node
-        later = []
-        while isinstance(first, nodes.Add):
-            later.append(first.right)
-            first = first.left
-        return self._all_through("add", [first, *reversed(later)], node.lineno)
-
-    def visit_For(self, node: nodes.For) -> nodes.For:
-        self.generic_visit(node)
-        node.iter = _through("steps", node.iter, node.lineno)  # type: ignore[arg-type]
+        use = self._uses.pop(id(node), "text")
+        if isinstance(node.value, str) and _PUNCTUATION.search(node.value):
+            return self._literal(node.value, use, node.lineno)
         return node
 
-    def _checked(self, node: Any) -> nodes.Expr:
-        return _through("checked", self.generic_visit(node), node.lineno)  # type: ignore[arg-type]
+    def visit_Output(self, node: nodes.Output) -> nodes.Output:
+        is_text = (nodes.TemplateData, nodes.Const, nodes.Concat)
+        node.nodes = [
+            self.visit(child)
+            if isinstance(child, is_text)
+            else _through("print", self.visit(child), node.lineno)
+            for child in node.nodes
+        ]
+        return node
 
-    visit_List = visit_Dict = _checked
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:
+        return self._counted("join", nodes.Tuple(node.nodes, "load", lineno=node.lineno))
 
-    def visit_Tuple(self, node: nodes.Tuple) -> nodes.Node:
-        return self._checked(node) if node.ctx == "load" else node
+    def visit_Add(self, node: nodes.Add) -> nodes.Node:
+        if isinstance(node.right, nodes.Const) and isinstance(node.right.value, int):
+            return self.generic_visit(node)
+        terms: list[nodes.Expr] = [node]
+        while isinstance(first := terms[0], nodes.Add):
+            terms[:1] = first.left, first.right
+        return self._counted("add", nodes.Tuple(terms, "load", lineno=node.lineno))
+
+    def visit_For(self, node: nodes.For) -> nodes.For:
+        outputs = sum(len(output.nodes) for output in node.find_all(nodes.Output))
+        self.generic_visit(node)
+        # A step for every few outputs keeps the list of a block's pieces within bounds.
+        steps = _through("steps", nodes.Const(1 + outputs // 4), node.lineno)
+        node.body.insert(0, nodes.ExprStmt(steps, lineno=node.lineno))
+        node.test = node.test and _through("step", node.test, node.lineno)
+        return node
+
+    def visit_List(self, node: Any) -> nodes.Node:
+        if getattr(node, "ctx", "load") != "load":
+            return node  # type: ignore[no-any-return]
+        if all(isinstance(item, nodes.Const) for item in node.items):
+            return self.generic_visit(node)
+        return self._counted("checked", node)
+
+    visit_Dict = visit_Tuple = visit_List
+
+    def visit_Name(self, node: nodes.Name) -> nodes.Expr:
+        is_new_container = node.ctx == "load" and node.name in ("varargs", "kwargs")
+        return self._counted("checked", node) if is_new_container else node
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
         if isinstance(node.arg, nodes.Slice):
-            return self._checked(node)
+            return self._counted("slice", node)
         return self.generic_visit(node)
 
-    def _step(self, node: Any) -> nodes.Expr:
-        return _through("step", self.generic_visit(node), node.lineno)  # type: ignore[arg-type]
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        self._note_use("test", [node.expr, *(operand.expr for operand in node.ops)])
+        last = node.ops[-1]
+        if len(node.ops) == 1 and isinstance(last.expr, nodes.Const):
+            return self.generic_visit(node)  # This takes no longer than the constant is.
+        return self._counted("step", node)
 
-    visit_Compare = visit_Test = _step
+    def visit_Call(self, node: Any) -> nodes.Node:
+        if getattr(node, "name", "") == "<generation>":
+            return self._literal("", "generation", node.lineno)
+        method = getattr(node.node, "attr", None) if isinstance(node, nodes.Call) else "filter"
+        if method:
+            is_test = method in ("startswith", "endswith") or isinstance(node, nodes.Test)
+            self._note_use("test" if is_test else "argument", node.args)
+        self.generic_visit(node)
+        node.dyn_args = node.dyn_args and _through("spread", node.dyn_args, node.lineno)
+        return node  # type: ignore[no-any-return]
+
+    visit_Filter = visit_Test = visit_Call
 
     def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:
-        # Jinja would escape the output after we have seen it, and its origins would be lost.
         if any(option.value != nodes.Const(False) for option in node.options):
             raise ChatError("The chat template turns on autoescape, which is for HTML. Remove it.")
         return self.generic_visit(node)

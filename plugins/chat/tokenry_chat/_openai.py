@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tokenry._backend.codec import TokenCodec
-from tokenry.errors import UnsupportedFeatureError
-from tokenry_chat._jinja.messages import Message, plain_messages, plain_tools, with_text_content
+from tokenry import Tokenizer, UnsupportedFeatureError
+from tokenry_chat._messages import Message, clean_messages, clean_tools, text_of
+from tokenry_chat._plain import plain_message, records
 
 _PER_MESSAGE = 3
 _PER_NAME = 1
@@ -19,9 +19,9 @@ _AFTER_TOOLS = 12
 _PER_LIST_ITEM = 3  # a parameter, a choice of an enum, and the list of parameters itself
 
 
-def estimate(codec: TokenCodec, messages: Any, tools: Any) -> int:
-    """Return the estimate."""
-    per_tool = _PER_TOOL.get(codec.special.get("<|endoftext|>", 0))
+def estimate(tokenizer: Tokenizer, messages: Any, tools: Any) -> int:
+    """Return about how many tokens OpenAI bills for these messages and tools."""
+    per_tool = _PER_TOOL.get(tokenizer.special_tokens.get("<|endoftext|>", 0))
     if per_tool is None:
         raise UnsupportedFeatureError(
             "OpenAI's rule is for the models of cl100k_base and o200k_base. For a model with a "
@@ -30,14 +30,16 @@ def estimate(codec: TokenCodec, messages: Any, tools: Any) -> int:
 
     def count(value: Any) -> int:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return len(codec.encode(text, False))
+        return tokenizer.count(text, add_special_tokens=False, parse_special=False)
 
     total = _PER_REPLY
-    for message in map(with_text_content, plain_messages(messages)):
+    # The rule counts a request as it is sent, so only the content is taken from the clean message.
+    for given, clean in zip(records("messages", messages), clean_messages(messages), strict=True):
+        message = plain_message(given) | {"content": text_of(clean, separator="")}
         total += _PER_MESSAGE + _PER_NAME * ("name" in message)
         total += sum(map(count, _values(message)))
-    if described := plain_tools(tools):
-        total += sum(per_tool + _tool(it.get("function", it), count) for it in described)
+    if described := clean_tools(tools):
+        total += sum(per_tool + _tool(tool.get("function", tool), count) for tool in described)
         total += _AFTER_TOOLS
     return total
 

@@ -11,7 +11,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from tokenry.errors import ChatError
+from tokenry import ChatError
 
 Schema = dict[str, Any]
 _JSON_TYPES = {
@@ -71,7 +71,7 @@ def _parameters(function: Callable[..., Any], hints: Schema, texts: dict[str, st
         schema, text = _schema(hints[name]), texts[name]
         if choices := _CHOICES.search(text):
             listed = json.loads(choices[1])
-            schema["enum"] = [it.strip() if isinstance(it, str) else it for it in listed]
+            schema["enum"] = [item.strip() if isinstance(item, str) else item for item in listed]
             text = text[: choices.start()].strip()
         properties[name] = schema | {"description": text}
         if parameter.default is parameter.empty:
@@ -121,15 +121,15 @@ def _one_of(hints: Sequence[Any]) -> Schema:
     schemas = [_schema(hint) for hint in hints if hint is not NoneType]
     if len(schemas) == 1:
         schema = schemas[0]
-    elif all(list(it) == ["type"] for it in schemas):
-        schema = _typed(sorted(it["type"] for it in schemas))
+    elif all(list(option) == ["type"] for option in schemas):
+        schema = _typed(sorted(option["type"] for option in schemas))
     else:
         schema = {"anyOf": schemas}
     return schema | {"nullable": True} if NoneType in hints else schema
 
 
 def _choice(values: Sequence[Any]) -> Schema:
-    if not values or not all(type(it) in (str, int, float, bool, NoneType) for it in values):
+    if not values or not all(type(value) in (str, int, float, bool, NoneType) for value in values):
         raise ValueError(f"JSON cannot list the choices {list(values)!r}")
     return _typed([_JSON_TYPES[type(value)] for value in values]) | {"enum": list(values)}
 

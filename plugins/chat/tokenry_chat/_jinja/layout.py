@@ -1,0 +1,140 @@
+"""How a template frames its turns, learnt from what it writes between the texts of probes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from tokenry_chat._jinja import probes
+from tokenry_chat._jinja.guard import is_markup, pattern_of
+from tokenry_chat._jinja.probes import ANSWER, NAME, NEXT_QUESTION, QUESTION, SYSTEM, VALUE
+from tokenry_chat._jinja.shapes import Shapes
+from tokenry_chat._jinja.tags import SECRET, TAG
+from tokenry_chat._messages import Message
+
+# What templates write is compared by markers, words and single signs, never by half a marker.
+ATOM = re.compile(r"<[^\s<>]{1,60}>|\[/?[A-Z_]+\]|\w+|.", re.DOTALL)
+# A header may open the model's reasoning, whose tokens say nothing about who is speaking.
+_REASONING = re.compile("think|thought|reason", re.IGNORECASE)
+
+
+class Frame(NamedTuple):
+    """What follows a message's text: if the conversation goes on, and if it ends there."""
+
+    going_on: str
+    final: str
+
+    @property
+    def closing(self) -> str:
+        """What follows in either case."""
+        pairs = zip(ATOM.findall(self.going_on), ATOM.findall(self.final), strict=False)
+        return "".join(atom for atom, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+class Ending(NamedTuple):
+    """How an assistant's turn ends: at the first of some tokens, or else after some text."""
+
+    stops: frozenset[str]
+    text: str
+
+
+def text_after(prompt: str, tag: str) -> str:
+    """Return what follows a tag's last occurrence, up to any next tag."""
+    _, found, after = prompt.rpartition(tag)
+    return after.partition(SECRET)[0] if found else ""
+
+
+class Layout:
+    """The frames of one template's turns, with the variables that `shapes` has."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        self._shapes = shapes
+        self.system = self._frame([SYSTEM], [QUESTION], SYSTEM["content"])
+        self.question = self._frame([QUESTION], [ANSWER, NEXT_QUESTION], QUESTION["content"])
+        self.answer = self._frame([QUESTION, ANSWER], [NEXT_QUESTION], ANSWER["content"])
+        calling, result = [QUESTION, probes.call()], probes.result()
+        self.call = self._frame(calling, [result], VALUE)
+        self.result = self._frame([*calling, result], [ANSWER], result["content"])
+        self.opening = self._render([QUESTION]).partition(SECRET)[0]
+        self._prompt = text_after(self._render([QUESTION], prompts=True), QUESTION["content"])
+
+    def _render(self, messages: list[Message], prompts: bool = False) -> str:
+        has_calls = any("tool_calls" in message for message in messages)
+        tools = probes.TOOLS if has_calls else None
+        prompt = self._shapes.tried(self._shapes.fitted(messages), prompts, tools)
+        return prompt.replace(NAME, "f")
+
+    def _frame(self, messages: list[Message], later: list[Message], tag: str) -> Frame:
+        going_on, final = self._render(messages + later), self._render(messages)
+        return Frame(text_after(going_on, tag), text_after(final, tag))
+
+    def markers(self, added_tokens: Collection[str]) -> set[str]:
+        """Return the tokens with which the template opens and closes a turn or a tool's result."""
+        two_results = [QUESTION, probes.call(2), probes.result(0), probes.result(1)]
+        frames = [
+            self._render([SYSTEM, QUESTION]).partition(SECRET)[0],
+            self.system.going_on,
+            *self.question,
+            *self.answer,
+            self.call.going_on.removeprefix(self.call.closing),
+            *self.result,
+            text_after(self._render(two_results), probes.result(0)["content"]),
+        ]
+        text = TAG.sub("\0", "\0".join(frames))
+        candidates = frozenset(token for token in added_tokens if token in text)
+        tokens = filter(is_markup, pattern_of(candidates).findall(text))
+        return {token for token in tokens if not _REASONING.search(token)}
+
+    @property
+    def generation_prompt(self) -> Literal["on request", "always", "never"]:
+        """When the template opens a last turn for the assistant."""
+        if self._prompt != self.question.final:
+            return "on request"
+        if self.question.going_on.strip() == self._prompt.strip():
+            return "never"  # Or it writes an answer's whole header, which then does just as well.
+        extra = ATOM.findall(self.answer.final.removeprefix(self.answer.closing).strip())
+        return "always" if extra and extra[0] in ATOM.findall(self.question.going_on) else "never"
+
+
+class Turns:
+    """How a layout's turns end, given which tokens are control tokens and known to be stops."""
+
+    def __init__(self, layout: Layout, control: frozenset[str], stops: Collection[str]) -> None:
+        self._control, self._known_stops = control, stops
+        self._openers = self._first_tokens(layout.opening)
+        self.generation_prompt = layout.generation_prompt
+        frames = {"system": layout.system, "user": layout.question, "tool": layout.result}
+        #: The text that closes a message which is not the assistant's, and the tokens in those.
+        self.closings = {role: frame.closing for role, frame in frames.items()}
+        self.closers = {token for frame in frames.values() for token in self._closers(frame)}
+        self.answer = self._ending(layout.answer, by_next_turn=False)
+        # In some templates no token closes a turn, and the model stops at the next one's header.
+        headers = set(self._tokens(layout.opening)) - self.closers
+        by_next_turn = not self._closers(layout.answer) and bool(self.answer.stops & headers)
+        self.call = self._ending(layout.call, by_next_turn)
+
+    def _tokens(self, text: str) -> list[str]:
+        return pattern_of(self._control).findall(text)
+
+    def _first_tokens(self, text: str) -> list[str]:
+        """Return the row of control tokens with which a prompt opens its first turn."""
+        row = re.match(rf"\s*(?:{pattern_of(self._control).pattern})*", text)
+        return self._tokens(row[0]) if row else []
+
+    def _closers(self, frame: Frame) -> list[str]:
+        """A template that always opens a last turn has that header's start in `closing` too."""
+        tokens = self._tokens(frame.closing)
+        return [*tokens[:1], *takewhile(lambda token: token not in self._openers, tokens[1:])]
+
+    def _ending(self, frame: Frame, by_next_turn: bool) -> Ending:
+        closing, closers = frame.closing, self._closers(frame)
+        if closers and not by_next_turn:
+            known = [token for token in self._tokens(closing) if token in self._known_stops]
+            stops = known[:1] or closers[-1:]
+        else:
+            stops = self._tokens(frame.going_on.removeprefix(closing))[:1]
+            if not closing.strip():  # The last turn may end in a token of its own.
+                stops += self._tokens(frame.final)[:1]
+        return Ending(frozenset(stops), closing.rstrip())

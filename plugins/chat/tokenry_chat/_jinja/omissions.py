@@ -1,0 +1,124 @@
+"""Noticing that a template drops a message, a text, a call or the tools without a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from tokenry import ChatError
+from tokenry_chat._jinja.tags import TAG, tag, with_calls, with_content
+from tokenry_chat._messages import Message, is_parts
+
+Render = Callable[[list[Message]], str]
+
+
+def outline(messages: list[Message]) -> Hashable:
+    """Return all that `check_messages` depends on, so that its verdict can be kept."""
+    return tuple(
+        (message["role"], _content_outline(message["content"]), _calls_outline(message))
+        if len(message) > 2 or type(message["content"]) is not str
+        else (message["role"], _has_text(message["content"]))
+        for message in messages
+    )
+
+
+def _has_text(text: str) -> bool:
+    return bool(text) and not text.isspace()
+
+
+def _content_outline(content: Any) -> Hashable:
+    if is_parts(content):
+        return tuple(part["type"] != "text" or _has_text(part["text"]) for part in content)
+    return _has_text(content) if isinstance(content, str) else type(content).__name__
+
+
+def _calls_outline(message: Message) -> Hashable:
+    arguments = [type(call["function"]["arguments"]) for call in message.get("tool_calls", ())]
+    return (*arguments, *message)
+
+
+def check_messages(messages: list[Message], render: Render) -> None:
+    """Raise `ChatError` unless each text and call shows, or changes what the template writes."""
+    tagged, items = _tagged(messages)
+    prompt = _tried(render, tagged)
+    shown = set(map(int, TAG.findall(prompt)))
+    shows_fresh_text = False
+    for number, (index, what) in enumerate(items):
+        if number in shown or not prompt:
+            continue
+        # Some templates take the text before a call for reasoning, and leave it out once it is old.
+        if what == "the text" and "tool_calls" in messages[index]:
+            shows_fresh_text = shows_fresh_text or tag(number) in _tried(
+                render, tagged[: index + 1]
+            )
+            if shows_fresh_text:
+                continue
+        if _tried(render, _tagged(messages, changed=number)[0]) == prompt:
+            beside = " beside its tool calls" * (
+                what == "the text" and "tool_calls" in messages[index]
+            )
+            raise ChatError(
+                f"The chat template drops {what} of message {index} (role "
+                f"{messages[index]['role']!r:.40}){beside}, so the model would never see it. "
+                "Change or remove that message, or use a template that writes it."
+            )
+
+
+def check_variable(name: str, prompt: str, render_without: Callable[[], str]) -> None:
+    """Raise `ChatError` if the prompt is the same without the tools, or without the documents."""
+    try:
+        is_dropped = render_without() == prompt
+    except ChatError:
+        return
+    if is_dropped:
+        raise ChatError(
+            f"The chat template does not write the {name}, so the model would never see them. "
+            f"Leave out {name}=, and describe them in a message if the model needs them."
+        )
+
+
+def _tried(render: Render, messages: list[Message]) -> str:
+    """A template may refuse a tag, as in a name that it looks up. That shows no omission."""
+    try:
+        return render(messages)
+    except ChatError:
+        return ""
+
+
+def _tagged(
+    messages: list[Message], changed: int = -1
+) -> tuple[list[Message], list[tuple[int, str]]]:
+    """Put a tag for each text and call, and also return each tag's message and description."""
+    tagged: list[Message] = []
+    items: list[tuple[int, str]] = []
+
+    def next_tag(what: str) -> str:
+        items.append((len(tagged), what))
+        return "changed" if len(items) - 1 == changed else tag(len(items) - 1)
+
+    def text_tag(text: str) -> str:
+        return next_tag("the text") if _has_text(text) else text
+
+    def call_tags(function: dict[str, Any]) -> dict[str, Any]:
+        changes = {"name": function["name"] + next_tag(f"the call of {function['name']!r:.80}")}
+        if isinstance(function["arguments"], str):
+            changes["arguments"] = next_tag("the arguments, which are no JSON object, in a call")
+        return changes
+
+    for message in messages:
+        content = message["content"]
+        if isinstance(content, str) or is_parts(content):
+            with_tags = with_content(message, text_tag)
+        else:
+            with_tags = message | {"content": _with_one_tag(content, next_tag("the content"))}
+        tagged.append(with_calls(with_tags, call_tags))
+    return tagged, items
+
+
+def _with_one_tag(value: Any, tag_text: str) -> Any:
+    """Return a JSON value of the same structure with the tag in every place."""
+    if isinstance(value, dict) and value:
+        return {key: _with_one_tag(item, tag_text) for key, item in value.items()}
+    if isinstance(value, (list, tuple)) and value:
+        return [_with_one_tag(item, tag_text) for item in value]
+    return tag_text

@@ -1,0 +1,46 @@
+"""Tags: texts that no message has, which show where a template puts what."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tokenry_chat._messages import Message, Parts, is_parts, map_leaves
+
+# Digits pass unchanged through filters such as `upper` and `tojson`.
+SECRET = str(10**15 + int.from_bytes(os.urandom(6)))
+TAG = re.compile(SECRET + r"(\d{8})")
+
+
+def tag(number: int) -> str:
+    """Return the tag of a number, which `TAG` finds."""
+    return f"{SECRET}{number:08}"
+
+
+def with_content(message: Message, change: Callable[[str], str]) -> Message:
+    """Return a message in which `change` has been applied to each text of the content."""
+    content = message["content"]
+    if isinstance(content, str):
+        return message | {"content": change(content)}
+    if is_parts(content):
+        parts = Parts(
+            part | {"text": change(part["text"])} if part["type"] == "text" else part
+            for part in content
+        )
+        return message | {"content": parts}
+    # A tool's result may be any JSON value.
+    changed = map_leaves(content, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
+    return message | {"content": changed}
+
+
+def with_calls(message: Message, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Message:
+    """Return a message in which `change` has given each call's function some new fields."""
+    if "tool_calls" not in message:
+        return message
+    calls = [
+        call | {"function": call["function"] | change(call["function"])}
+        for call in message["tool_calls"]
+    ]
+    return message | {"tool_calls": calls}
