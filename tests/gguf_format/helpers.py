@@ -45,8 +45,8 @@ def hard_texts(count=TEXT_COUNT, seed=0, without=""):
     return atoms + ["".join(draw.choices(atoms, k=draw.randint(2, 12))) for _ in range(count)]
 
 
-def write_gguf(path, metadata, architecture="llama", **keywords):
-    """Write a file without tensors. A key that starts with a dot is under `tokenizer.ggml`."""
+def write_gguf(path, metadata, architecture="llama", tensors=None, **keywords):
+    """Write a file. A key that starts with a dot is under `tokenizer.ggml`."""
     gguf = pytest.importorskip("gguf")
     writer = gguf.GGUFWriter(path, architecture, **keywords)
     adders = {str: writer.add_string, bool: writer.add_bool, int: writer.add_uint32}
@@ -54,8 +54,12 @@ def write_gguf(path, metadata, architecture="llama", **keywords):
         if value is not None:
             add = adders.get(type(value), writer.add_array)
             add(f"tokenizer.ggml{key}" if key.startswith(".") else key, value)
+    for name, weights in (tensors or {}).items():
+        writer.add_tensor(name, weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
+    if tensors:
+        writer.write_tensors_to_file()
     writer.close()
     return path
 

@@ -1,7 +1,8 @@
 """The GGUF container: a header, then metadata as keys and typed values, then the tensors.
 
 Numbers are little-endian. A string is a 64-bit length and that many bytes. An array is the type
-of its items, a 64-bit count and the items. Nothing after the metadata is ever read.
+of its items, a 64-bit count and the items. The metadata is followed by a list of the tensors' names
+and shapes, and then by the weights, which are never read.
 """
 
 from __future__ import annotations
@@ -31,20 +32,27 @@ _MAX_TEXT_BYTES = 2**22
 _LEAST_TENSOR_BYTES = 24
 _CHUNK_BYTES = 2**21
 _RUN = 64
+_MAX_DIMENSIONS = 4
+# What follows a tensor's shape in the list: the type of its numbers, and where they start.
+_TENSOR_END = struct.Struct("<IQ")
+# Ollama's repairs of these architectures depend on which tensors the file has.
+_NEED_TENSORS = ("gemma3", "gemma3n", "lfm2", "mistral3")
 
 
 def extract(file: RangedFile) -> bytes:
     """Return a GGUF file of only the metadata that the tokenizer needs."""
     walker = _Walker(file)
-    places = walker.needed_entries()
+    entries = walker.needed_entries()
+    tensors = walker.listed_tensors() if walker.architecture in _NEED_TENSORS else []
+    header = _HEADER.pack(b"GGUF", 3, len(tensors), len(entries))
     data = memoryview(walker.data)
-    return b"".join([_HEADER.pack(b"GGUF", 3, 0, len(places)), *(data[it] for it in places)])
+    return b"".join([header, *(data[place] for place in entries + tensors)])
 
 
-def parse(file: SourceFile) -> dict[str, Any]:
-    """Return the metadata of a file from `extract`, which has checked its types and lengths."""
+def parse(file: SourceFile) -> tuple[dict[str, Any], dict[str, int]]:
+    """Return the metadata, and each tensor's number of rows, of a file that `extract` checked."""
     stream = io.BytesIO(file.data)
-    *_, entries = _HEADER.unpack(stream.read(_HEADER.size))
+    _, _, tensors, entries = _HEADER.unpack(stream.read(_HEADER.size))
     values = {}
     for _ in range(entries):
         key = _read_strings(stream, 1)[0].decode(errors="replace")
@@ -52,7 +60,15 @@ def parse(file: SourceFile) -> dict[str, Any]:
             values[key] = _read_value(stream)
         except UnicodeDecodeError:
             raise file.invalid(f"{key[:80]!r} is not UTF-8") from None
-    return values
+    return values, dict(_read_tensor(stream) for _ in range(tensors))
+
+
+def _read_tensor(stream: io.BytesIO) -> tuple[str, int]:
+    name = _read_strings(stream, 1)[0].decode(errors="replace")
+    (dimensions,) = _read_numbers(stream, "I")
+    shape = _read_numbers(stream, f"{dimensions}Q")
+    stream.read(_TENSOR_END.size)
+    return name, shape[1] if dimensions > 1 else 1
 
 
 def _read_value(stream: io.BytesIO) -> Any:
@@ -83,7 +99,7 @@ def _read_strings(stream: io.BytesIO, count: int) -> list[bytes]:
 
 def _is_needed(key: str) -> bool:
     return (
-        key.startswith(("tokenizer.ggml.", "tokenizer.chat_template"))
+        key.startswith(("tokenizer.ggml.", "tokenizer.chat_template", "mistral3.rope."))
         or key.endswith(".context_length")
         or key in ("general.architecture", "general.name", "general.type", "split.no")
     )
@@ -101,6 +117,8 @@ class _Walker:
 
     def __init__(self, file: RangedFile) -> None:
         self.data = bytearray()
+        self.architecture = ""
+        self._tensor_count = 0
         self._file = file
         self._at = 0
         self._subject = "its header"
@@ -116,11 +134,26 @@ class _Walker:
                 raise self._file.invalid(f"it is damaged: the key {self._subject} is not unique")
             seen.add(key)
             if _is_needed(key):
+                text_start = self._at + struct.calcsize("<IQ")  # past a string's type and length
                 self._skip_value(_MAX_TEXT_BYTES)
                 self._fetch(self._at)
                 places.append(slice(start, self._at))
+                if key == "general.architecture":
+                    self.architecture = self.data[text_start : self._at].decode(errors="replace")
             else:
                 self._skip_value(_MAX_METADATA_BYTES)
+        return places
+
+    def listed_tensors(self) -> list[slice]:
+        """Return the place in `data` of each tensor's name and shape. They follow the entries."""
+        self._subject = "its list of tensors"
+        places = []
+        for _ in range(self._limit(self._tensor_count, _MAX_ENTRIES)):
+            start = self._at
+            self._advance(self._length(_MAX_KEY_BYTES))
+            dimensions = self._limit(self._number("I"), _MAX_DIMENSIONS)
+            self._take(dimensions * _LENGTH.size + _TENSOR_END.size)
+            places.append(slice(start, self._at))
         return places
 
     def _header(self) -> int:
@@ -136,6 +169,7 @@ class _Walker:
         self._limit(entries, _MAX_ENTRIES)
         if tensors * _LEAST_TENSOR_BYTES > self._file.size:
             raise self._file.invalid(f"it is damaged or truncated: it claims {tensors} tensors")
+        self._tensor_count = tensors
         return int(entries)
 
     def _skip_value(self, most_text_bytes: int) -> None:

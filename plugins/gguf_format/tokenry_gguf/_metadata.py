@@ -15,7 +15,7 @@ class Metadata:
 
     def __init__(self, file: SourceFile) -> None:
         self.file = file
-        self._values = parse(file)
+        self._values, self.tensor_rows = parse(file)
 
     def __contains__(self, key: str) -> bool:
         return _full(key) in self._values
@@ -26,6 +26,14 @@ class Metadata:
         if type(value) is not type(default):
             raise self.file.invalid(f"its {_full(key)} has the wrong type")
         return value
+
+    def set(self, key: str, value: object) -> None:
+        """Give a key another value. The file stays as it is."""
+        self._values[_full(key)] = value
+
+    def type_of(self, key: str) -> type:
+        """Return the type of a key's value, which is `NoneType` where the key is absent."""
+        return type(self._values.get(_full(key)))
 
     def take_strings(self, key: str) -> list[bytes]:
         """Return an array of strings that must be there, and let go of it: these are large."""
