@@ -20,9 +20,9 @@ MODELS = [
 
 @pytest.fixture
 def tiny_parts(monkeypatch):
-    for module in ("_engine", "_seams"):
+    for module in ("_engine", "_long_texts"):
         monkeypatch.setattr(f"tokenry_hf.{module}.PART_CHARACTERS", 30)
-    monkeypatch.setattr("tokenry_hf._seams._CHARACTERS_BETWEEN_TRIES", 1)
+    monkeypatch.setattr("tokenry_hf._long_texts._CHARACTERS_BETWEEN_TRIES", 1)
     monkeypatch.setattr("tokenry_hf._engine._GROUP_CHARACTERS", 1000)
 
 

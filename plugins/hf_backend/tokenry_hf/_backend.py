@@ -12,7 +12,8 @@ import tokenizers
 from tokenry.plugin import AddedToken, spell_added
 from tokenry_hf._decoding import TokenBytes
 from tokenry_hf._engine import HfEngine
-from tokenry_hf._seams import Seams
+from tokenry_hf._long_texts import TextCutter
+from tokenry_hf._offsets import OffsetFinder
 from tokenry_pretrained import Pipeline
 
 _MODELS = ("BPE", "Unigram", "WordPiece", "WordLevel")
@@ -24,7 +25,7 @@ _LIBRARIES = {
 
 
 class HfBackend:
-    """The pipeline without added tokens, template, padding or truncation."""
+    """The pipeline without added tokens, post-processor, padding or truncation."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
@@ -58,13 +59,13 @@ class HfBackend:
         except (KeyboardInterrupt, MemoryError):
             raise
         except BaseException as error:  # it panics on some damaged files
-            raise self.pipeline.file.invalid(self._blame() or str(error)) from None
+            raise self.pipeline.file.invalid(self._unknown_step() or str(error)) from None
         if self._dropout:
             # Dropout is for training, and would give other ids at each call.
             tokenizer.model.dropout = None
         return tokenizer
 
-    def _blame(self) -> str | None:
+    def _unknown_step(self) -> str | None:
         """Name an unknown step, of which `tokenizers` says only that no variant matched."""
         for component, library in _LIBRARIES.items():
             for step in self.pipeline.steps(component):
@@ -101,13 +102,14 @@ class HfBackend:
                 listed.append((AddedToken(_unmatchable(), normalized=False), token_id))
         token_bytes = TokenBytes(self.pipeline, self.id_to_token, spelt)
         sought = [*spellings.values(), *(token.content for token in added)]
-        seams = Seams(self.pipeline, self.plain.model, self._names.values(), sought)
-        return HfEngine(partial(self._variant, listed), token_bytes, seams)
+        cutter = TextCutter(self.pipeline, self.plain.model, self._names.values(), sought)
+        find_offsets = partial(OffsetFinder, self.pipeline, self._names.values())
+        return HfEngine(partial(self._variant, listed), find_offsets, token_bytes, cutter)
 
     def _variant(self, added: list[tuple[AddedToken, int]], ignored: frozenset[int]) -> Any:
         """Build a tokenizer for one way of parsing: its switches are state, which threads share."""
         model = self.plain.model
-        new = {token.content: it for token, it in added if it not in self._names}
+        new = {token.content: token_id for token, token_id in added if token_id not in self._names}
         hidden = ignored & self._names.keys() if self._is_unigram else frozenset()
         if list(new.values()) != list(range(len(self._names), len(self._names) + len(new))):
             model = self._build(self.pipeline.model_with(new)).model
@@ -120,8 +122,8 @@ class HfBackend:
         ordered = sorted(added, key=lambda entry: entry[1] in hidden)
         tokenizer.add_tokens(
             [
-                tokenizers.AddedToken(**token._replace(special=it in ignored)._asdict())
-                for token, it in ordered
+                tokenizers.AddedToken(**token._replace(special=token_id in ignored)._asdict())
+                for token, token_id in ordered
             ]
         )
         tokenizer.encode_special_tokens = True

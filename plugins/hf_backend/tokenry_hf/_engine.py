@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from tokenry.plugin import Spans
 from tokenry_hf._decoding import TokenBytes
-from tokenry_hf._seams import PART_CHARACTERS, Seams, TextPart, checked
+from tokenry_hf._long_texts import PART_CHARACTERS, TextCutter, TextPart
+from tokenry_hf._offsets import OffsetFinder
 
 # A batch goes to the library in groups, which bounds its memory and lets Ctrl-C be heard.
 _GROUP_CHARACTERS = PART_CHARACTERS * (os.cpu_count() or 1)
@@ -34,25 +36,27 @@ class HfEngine:
     def __init__(
         self,
         build: Callable[[frozenset[int]], Any],
+        find_offsets: Callable[[Any], OffsetFinder],
         token_bytes: TokenBytes,
-        seams: Seams,
+        cutter: TextCutter,
         ignored: frozenset[int] = frozenset(),
     ) -> None:
         self._build = build
+        self._find_offsets = find_offsets
         self._token_bytes = token_bytes
-        self._seams = seams
+        self._cutter = cutter
         self._tokenizer = build(ignored)
         self.decode_bytes = token_bytes.decode_bytes
         self.token_bytes = token_bytes.__getitem__
 
     def ignoring(self, ids: frozenset[int]) -> HfEngine:
-        return HfEngine(self._build, self._token_bytes, self._seams, ids)
+        return HfEngine(self._build, self._find_offsets, self._token_bytes, self._cutter, ids)
 
     def _parts(self, text: str) -> Iterable[TextPart]:
         str.isascii(text)  # raises for a tuple, which the library would take for a pair
         if len(text) <= PART_CHARACTERS:
             return [TextPart(0, len(text), 0)]
-        return self._seams.parts(text, self._tokenizer)
+        return self._cutter.parts(text, self._tokenizer)
 
     def _rows(self, texts: list[str], parallel: bool) -> Iterator[tuple[list[int], bool]]:
         """Yield the ids of each part of each text, and whether it is the text's last."""
@@ -85,8 +89,10 @@ class HfEngine:
         return ids
 
     def count(self, text: str) -> int:
-        parts = self._parts(text)
-        return sum(len(self._encoded([text[a:b]])[0]) - repeated for a, b, repeated in parts)
+        return sum(
+            len(self._encoded([text[start:end]])[0]) - repeated
+            for start, end, repeated in self._parts(text)
+        )
 
     def encode_batch(
         self, texts: list[str], prefix: Sequence[int], suffix: Sequence[int], threads: int
@@ -108,23 +114,19 @@ class HfEngine:
         offsets: list[tuple[int, int]] = []
         word_ids: list[int] = []
         for start, end, repeated in self._parts(text):
-            part = self._spans(text[start:end])
+            part = self._offset_finder.spans(text[start:end])
             if end - start == len(text):
                 return part
-            if end < len(text) and part.offsets[-1][1] != end - start:
-                # After a character map removes a first character, all offsets lag, across cuts too.
-                checked(TextPart(0, len(text), 0), text)
-                return self._spans(text)
             # The last repeated token is the last that we have, so its word's number is known.
             shift = word_ids[-1] - part.word_ids[repeated - 1] if repeated else 0
             ids += part.ids[repeated:]
-            offsets += [(start + a, start + b) for a, b in part.offsets[repeated:]]
+            offsets += [(start + left, start + right) for left, right in part.offsets[repeated:]]
             word_ids += [shift + word for word in part.word_ids[repeated:]]
         return Spans(ids, offsets, word_ids)
 
-    def _spans(self, text: str) -> Spans:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        return Spans(encoding.ids, encoding.offsets, encoding.word_ids)
+    @cached_property
+    def _offset_finder(self) -> OffsetFinder:
+        return self._find_offsets(self._tokenizer)
 
     def decode(self, ids: list[int]) -> str:
         return self.decode_bytes(ids).decode(errors="replace")

@@ -2,7 +2,8 @@
 
 `tokenizers` needs 130 to 450 bytes of memory for each byte of a text, and aborts the process when
 it cannot have them. So a long text goes to it in parts. Each part begins with some of the text
-before it, whose tokens are dropped, so that steps that treat a text's start apart see no start.
+before it, whose tokens are dropped, so that a step that treats the start of a text specially,
+such as by adding a space, does not do so at the cut.
 """
 
 from __future__ import annotations
@@ -25,7 +26,8 @@ _CHARACTERS_BETWEEN_TRIES = 500
 # The end of a word that one space or mark parts from the next.
 _CANDIDATE = re.compile(r"(?<=[^\W\d_])(?=\W\w)")
 
-# Steps for which the text near a candidate settles what happens there.
+# Normalizers and pre-tokenizers that are local: what they do at a place depends only on the text
+# near it. Under any other, a text is never cut.
 _LOCAL_STEPS = {
     *("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer", "Nmt"),
     *("Precompiled", "Strip", "Prepend", "ByteLevel", "Metaspace", "BertPreTokenizer"),
@@ -59,7 +61,7 @@ class TextPart(NamedTuple):
     repeated: int
 
 
-class Seams:
+class TextCutter:
     """Cuts the texts of one pipeline and its added tokens."""
 
     def __init__(
@@ -81,9 +83,9 @@ class Seams:
             cut = candidate.start()
             position = cut + _CHARACTERS_BETWEEN_TRIES
             if tokens_before := self._try_cut(text, cut, tokenizer):
-                yield checked(TextPart(start, cut, repeated), text)
+                yield _check_size(TextPart(start, cut, repeated), text)
                 start, repeated, position = cut - self._margin, tokens_before, cut + PART_CHARACTERS
-        yield checked(TextPart(start, len(text), repeated), text)
+        yield _check_size(TextPart(start, len(text), repeated), text)
 
     def _try_cut(self, text: str, cut: int, tokenizer: Any) -> int:
         """Return the number of tokens in the margin before an exact cut, or 0 for any other."""
@@ -98,8 +100,8 @@ class Seams:
         if around.word_ids[count - 1] != around.word_ids[count]:
             return count
         # Inside a word, only BPE can be cut, and only where no token could span the cut.
-        seam = around.tokens[count - 1][-1] + around.tokens[count][0]
-        return count if self._merges_only and seam not in self._all_names else 0
+        across_cut = around.tokens[count - 1][-1] + around.tokens[count][0]
+        return count if self._merges_only and across_cut not in self._all_names else 0
 
     @cached_property
     def _is_local(self) -> bool:
@@ -131,7 +133,7 @@ def _is_local(step: dict[str, Any]) -> bool:
     return bool(re.fullmatch(rf"(?:(?:{alternative})\|)+", regex + "|"))
 
 
-def checked(part: TextPart, text: str) -> TextPart:
+def _check_size(part: TextPart, text: str) -> TextPart:
     """Return the part, or raise if it is too long for the library."""
     setting = os.environ.get(_MAX_BYTES_VARIABLE) or str(_MAX_BYTES)
     if not setting.isdecimal():
