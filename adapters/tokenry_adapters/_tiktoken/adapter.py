@@ -1,4 +1,4 @@
-"""The methods of `tiktoken.Encoding`. No template is applied, since tiktoken has none."""
+"""The methods of `tiktoken.Encoding`. Like tiktoken, they add no tokens around a text."""
 
 from __future__ import annotations
 

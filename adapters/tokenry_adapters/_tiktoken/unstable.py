@@ -76,8 +76,8 @@ class RankedTokens:
         parts = [bytes([byte]) for byte in data]
         while True:
             pairs = enumerate(left + right for left, right in pairwise(parts))
-            known = [(self._ids[pair], at, pair) for at, pair in pairs if pair in self._ids]
+            known = [(self._ids[pair], index, pair) for index, pair in pairs if pair in self._ids]
             if not known:
                 return [self._ids[part] for part in parts]
-            _, at, pair = min(known)
-            parts[at : at + 2] = [pair]
+            _, index, pair = min(known)
+            parts[index : index + 2] = [pair]

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from transformers import BatchEncoding, PreTrainedTokenizerBase
 
-from tokenry import Tokenizer, UnsupportedFeatureError, from_files, get_tokenizer
+from tokenry import OptionError, Tokenizer, UnsupportedFeatureError, from_files, get_tokenizer
 from tokenry_adapters._transformers import config
 from tokenry_adapters._transformers.call import encode
+from tokenry_adapters._transformers.chat import chat_inputs, read_chats
 from tokenry_adapters._transformers.holder import Holder
-from tokenry_adapters._transformers.masks import marks_generation, wants_mask, with_masks
+from tokenry_adapters._transformers.loading import our_options
 from tokenry_adapters._transformers.vocabulary import VocabularyMethods
 
 _BACKEND_NAMES = ("backend_tokenizer", "_tokenizer", "decoder")
 # Assigning one of these changes ids, so the tokenizer is loaded again with it as an option.
-_LOAD_OPTIONS = ("add_bos_token", "add_eos_token", "src_lang", "tgt_lang")
+_END_SWITCHES = ("add_bos_token", "add_eos_token")
+_LOAD_OPTIONS = (*_END_SWITCHES, "src_lang", "tgt_lang")
+_END_ROLES = ("bos_token", "eos_token")
 # Attributes that tell of the tokenizer's settings, with their names in `explain`.
 _REPORTED = {
     "add_prefix_space": "add_prefix_space",
@@ -37,13 +39,19 @@ class TransformersAdapter(VocabularyMethods):
 
     def __init__(self, tok: Tokenizer) -> None:
         self._holder = Holder(tok)
-        # The direct base would build a `tokenizers.Tokenizer` at once.
+        self._ends_follow_roles = False
+        # The class between this one and that base would build a `tokenizers.Tokenizer` at once.
         PreTrainedTokenizerBase.__init__(self, **config.initial_state(tok))
 
     @classmethod
-    def from_pretrained(cls, name: Any, **options: Any) -> TransformersAdapter:
-        """Return `as_transformers(get_tokenizer(name, **options))`."""
-        return cls(get_tokenizer(name, **options))
+    def from_pretrained(cls, name: Any, **keywords: Any) -> Self:
+        """Load a tokenizer as `get_tokenizer` does, given its options or transformers' keywords."""
+        # A `Tokenizer` refuses this, since it loses text. The adapter does it as transformers does.
+        clean_up = keywords.pop("clean_up_tokenization_spaces", None)
+        adapter = cls(get_tokenizer(name, **our_options(name, keywords)))
+        if clean_up is not None:
+            adapter.clean_up_tokenization_spaces = clean_up
+        return adapter
 
     def to_tokenry(self) -> Tokenizer:
         """Return a `Tokenizer` with all that has been added or assigned to the adapter."""
@@ -72,17 +80,54 @@ class TransformersAdapter(VocabularyMethods):
     def __setattr__(self, key: str, value: Any) -> None:
         if key not in _LOAD_OPTIONS:
             super().__setattr__(key, value)
-        elif value != getattr(self, key):
+            if key.removesuffix("_id") in _END_ROLES:
+                self._update_ends()
+            return
+        if key in _END_SWITCHES:
+            self._ends_follow_roles = True
+            self._update_ends()
+        if value != getattr(self, key):
             tok = self._holder.current()
             self._holder.replace(from_files(tok.to_files(), backend=tok.backend, **{key: value}))
 
+    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        count = super()._add_tokens(new_tokens, special_tokens)
+        self._update_ends()  # `add_special_tokens` assigns a role before it adds the token
+        return count
+
+    def _update_ends(self) -> None:
+        """Put the adapter's `bos_token` and `eos_token` in the place of those around a text.
+
+        As in transformers, a model's own post-processor keeps its tokens until `add_bos_token` or
+        `add_eos_token` is assigned.
+        """
+        if not self._ends_follow_roles:
+            return
+        tok = self._holder.current()
+        changed = {
+            role: token
+            for role, token in config.changed_roles(tok, self).items()
+            if role in _END_ROLES and token is not None and tok.token_to_id(token) is not None
+        }
+        if changed:
+            self._holder.replace(tok.with_roles(**changed))
+
     @property
     def add_bos_token(self) -> bool:
-        return self._holder.current().encode("")[:1] == [self.bos_token_id]
+        return self._ends()[0] == self.bos_token_id is not None
 
     @property
     def add_eos_token(self) -> bool:
-        return self._holder.current().encode("")[-1:] == [self.eos_token_id]
+        return self._ends()[1] == self.eos_token_id is not None
+
+    def _ends(self) -> tuple[int | None, int | None]:
+        """Return the ids that the post-processor puts first and last, with None for neither."""
+        # An empty text would not show which end a token is at, and GPT-2 has one token for both.
+        inputs = self._holder.current()("a", return_special_tokens_mask=True)
+        ids, is_added = inputs["input_ids"], inputs["special_tokens_mask"]
+        if not ids:
+            return None, None
+        return ids[0] if is_added[0] else None, ids[-1] if is_added[-1] else None
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         return len(self._holder.current()("", "" if pair else None)["input_ids"])
@@ -138,19 +183,62 @@ class TransformersAdapter(VocabularyMethods):
 
     # Chats
 
-    def apply_chat_template(self, *arguments: Any, **keywords: Any) -> Any:
-        """Do as transformers does, but find the assistant's tokens in any template."""
-        apply = super().apply_chat_template
-        bound = inspect.signature(apply).bind(*arguments, **keywords)
-        given = bound.arguments
-        if not wants_mask(given):
-            return apply(*arguments, **keywords)
-        template = self.get_chat_template(given.get("chat_template"), given.get("tools"))
-        if marks_generation(template):
-            return apply(*arguments, **keywords)
-        given["return_assistant_tokens_mask"] = False
-        inputs = apply(*bound.args, **bound.kwargs)
-        return with_masks(self._holder.current(), self, template, given, inputs)
+    def apply_chat_template(
+        self,
+        conversation: Any,
+        tools: Any = None,
+        documents: Any = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tokenize: bool = True,
+        sanitize_control_tokens: bool | None = None,
+        padding: Any = False,
+        truncation: Any = False,
+        max_length: int | None = None,
+        return_tensors: Any = None,
+        return_dict: bool = True,
+        return_assistant_tokens_mask: bool = False,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        **variables: Any,
+    ) -> Any:
+        """Take transformers' arguments, and give the ids of `encode_chat` or `annotate_chat`.
+
+        So a message cannot spell a control token, unless `sanitize_control_tokens=False`.
+        """
+        if return_assistant_tokens_mask and not (tokenize and return_dict):
+            raise OptionError("An assistant mask needs tokenize=True and return_dict=True.")
+        if sanitize_control_tokens and not tokenize:
+            raise OptionError("Only ids can be guarded, and not text. Pass tokenize=True.")
+        keywords = variables | {
+            "tools": tools,
+            "add_generation_prompt": add_generation_prompt,
+            "continue_final_message": continue_final_message,
+        }
+        if documents is not None:
+            keywords["documents"] = documents
+        # Without a template, the tokenizer may have its maker's format, as Mistral's files do.
+        if chat_template is not None or self.chat_template is not None:
+            if not tokenize:
+                return super().apply_chat_template(
+                    conversation, chat_template=chat_template, tokenize=False, **keywords
+                )
+            keywords["chat_template"] = self.get_chat_template(chat_template, tools)
+
+        tok = self._holder.for_chats(self.chat_control_tokens)
+        chats = read_chats(tok, conversation, config.changed_roles(tok, self) | keywords)
+        if not tokenize:
+            return chats.prompts() if chats.is_batch else chats.prompts()[0]
+        shape = {"padding": padding, "truncation": truncation, "max_length": max_length}
+        inputs = chat_inputs(
+            self,
+            chats,
+            shape | (tokenizer_kwargs or {}),
+            guarded=sanitize_control_tokens is not False,
+            with_masks=return_assistant_tokens_mask,
+            return_tensors=return_tensors,
+        )
+        return inputs if return_dict else inputs["input_ids"]
 
     # Saving
 

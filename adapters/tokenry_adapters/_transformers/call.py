@@ -1,11 +1,12 @@
-"""transformers' call, said in the words of ours."""
+"""The call `tokenizer(texts, ...)`: transformers' keywords, as those of a `Tokenizer`."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Sequence
 from copy import copy, deepcopy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from transformers import BatchEncoding, PreTrainedTokenizerBase
@@ -51,19 +52,43 @@ def encode(
         )
     if is_single and return_tensors is None and not options["return_overflowing_tokens"]:
         # transformers leaves `length` a list even for one text.
-        columns = {key: it if key == "length" else it[0] for key, it in columns.items()}
+        columns = {key: column if key == "length" else column[0] for key, column in columns.items()}
 
     n_sequences = 1 if pairs is None else 2
     rows = None
     if tok.supports("offsets"):
-        rows = LazyRows(len(ids), partial(_make_rows, call, n_sequences))
+        rows = LazyRows(len(ids), partial(_make_rows, call, n_sequences, keywords.get("stride", 0)))
     return BatchEncoding(columns, rows, tensor_type=return_tensors, n_sequences=n_sequences)
 
 
-def _make_rows(call: Callable[..., dict[str, Any]], n_sequences: int) -> list[Row]:
-    columns = call(return_attention_mask=True, return_encodings=True)
-    rows = zip(columns["encodings"], columns["attention_mask"], strict=True)
-    return [Row(encoding, mask, n_sequences) for encoding, mask in rows]
+def _make_rows(call: partial[dict[str, Any]], n_sequences: int, stride: int) -> list[Row]:
+    """Encode the batch again, with offsets."""
+
+    def encode_rows(**options: Any) -> tuple[list[Row], Sequence[int]]:
+        columns = call(return_attention_mask=True, return_encodings=True, **options)
+        masked = zip(columns["encodings"], columns["attention_mask"], strict=True)
+        rows = [Row(encoding, mask, n_sequences) for encoding, mask in masked]
+        return rows, columns.get("overflow_to_sample_mapping", range(len(rows)))
+
+    @cache
+    def windows_by_text() -> dict[int, list[Row]]:
+        windows = defaultdict(list)
+        overflowed = encode_rows(return_overflowing_tokens=True, stride=stride)
+        for window, text in zip(*overflowed, strict=True):
+            windows[text].append(window)
+        return windows
+
+    def later_windows(text: int) -> list[Row]:
+        return windows_by_text()[text][1:]
+
+    rows, texts = encode_rows()
+    if call.keywords["truncation"]:
+        for number, text in enumerate(texts):
+            is_first_window = number == 0 or texts[number - 1] != text
+            is_full = sum(rows[number].attention_mask) == call.keywords["max_length"]
+            if is_first_window and is_full:
+                rows[number].find_overflowing = partial(later_windows, text)
+    return rows
 
 
 def _our_options(
@@ -132,7 +157,7 @@ def _read_batch(text: Any, pair: Any, words: bool) -> tuple[list[Any], list[Any]
         return texts, _copied(pair, words), False
     if not texts or _is_text(texts[0], words):
         return texts, None, False
-    if not all(isinstance(it, list | tuple) and len(it) == 2 for it in texts):
+    if not all(isinstance(item, list | tuple) and len(item) == 2 for item in texts):
         raise OptionError(
             "A batch holds texts, or else pairs of them. For lists of words, pass "
             "is_split_into_words=True."

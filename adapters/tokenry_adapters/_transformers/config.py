@@ -14,7 +14,7 @@ from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from tokenry import ConversionError, StorageError, Tokenizer, from_files
 
-_CONFIG = "tokenizer_config.json"
+CONFIG_FILE = "tokenizer_config.json"
 # Attributes that are config keys of the same name, with what an absent key means.
 _DEFAULTS: dict[str, Any] = {
     "model_input_names": ["input_ids", "attention_mask"],
@@ -32,7 +32,7 @@ _DEFAULTS: dict[str, Any] = {
 
 def initial_state(tok: Tokenizer) -> dict[str, Any]:
     """Return the keywords with which transformers would set up this tokenizer."""
-    config = json.loads(tok.to_files()[_CONFIG])
+    config = json.loads(tok.to_files()[CONFIG_FILE])
     state = _attributes(config) | _roles(config)
     # A `Tokenizer` never cleans up, and its files say so. transformers obeys the model's own.
     state["clean_up_tokenization_spaces"] = "clean_up_tokenization_spaces" in tok.explain().settings
@@ -65,20 +65,20 @@ def _content(token: str | dict[str, Any]) -> str:
 def to_tokenry(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     """Return a tokenizer with all of the adapter's state."""
     files = _with_state(tok, adapter).to_files()
-    config = json.loads(files[_CONFIG])
-    return from_files(files | {_CONFIG: json.dumps(config | _changes(config, adapter)).encode()})
+    config = json.loads(files[CONFIG_FILE])
+    return from_files(files | {CONFIG_FILE: json.dumps(config | _changes(config, adapter)).encode()})
 
 
 def save(tok: Tokenizer, adapter: PreTrainedTokenizerBase, folder: Path) -> list[Path]:
     """Save under the rules of `Tokenizer.save`, and add the rest of the state to its config."""
     tok = _with_state(tok, adapter)
     names = _save_for_transformers(tok, folder)
-    config = json.loads((folder / _CONFIG).read_bytes())
+    config = json.loads((folder / CONFIG_FILE).read_bytes())
     if changes := _changes(config, adapter):
         with tempfile.TemporaryDirectory(dir=folder) as staging:
-            staged = Path(staging, _CONFIG)
+            staged = Path(staging, CONFIG_FILE)
             staged.write_text(json.dumps(config | changes, indent=2) + "\n", "utf-8")
-            os.replace(staged, folder / _CONFIG)
+            os.replace(staged, folder / CONFIG_FILE)
     return [folder / name for name in names]
 
 
@@ -89,20 +89,28 @@ def _save_for_transformers(tok: Tokenizer, folder: Path) -> list[str]:
         # No conversion may be exact, or the folder may hold the source, which is not replaced.
         with suppress(ConversionError, StorageError):
             tok.save(folder, format="tokenizer.json")
-            return ["tokenizer.json", _CONFIG]
+            return ["tokenizer.json", CONFIG_FILE]
     tok.save(folder)
     return names
 
 
+def changed_roles(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> dict[str, str | None]:
+    """Return the roles, such as `eos_token`, to which the adapter gives another token."""
+    return {
+        role: getattr(adapter, role)
+        for role in PreTrainedTokenizerBase.SPECIAL_TOKENS_ATTRIBUTES
+        if getattr(adapter, f"{role}_id") != getattr(tok, role.replace("_token", "_id"))
+    }
+
+
 def _with_state(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     """Give the tokenizer the state that it has methods for."""
-    for role in PreTrainedTokenizerBase.SPECIAL_TOKENS_ATTRIBUTES:
-        if getattr(adapter, f"{role}_id") != getattr(tok, role.replace("_token", "_id")):
-            changed = tok.with_roles(**{role: getattr(adapter, role)})
-            # In transformers a role's new token does not enter the template. That is left to
-            # the config, which does not put it there either.
-            if changed.encode("") == tok.encode(""):
-                tok = changed
+    for role, token in changed_roles(tok, adapter).items():
+        changed = tok.with_roles(**{role: token})
+        # `with_roles` may put the token into the post-processor, which transformers does not.
+        # Such a role is left to the config, which does not put it there either.
+        if changed.encode("") == tok.encode(""):
+            tok = changed
     if adapter.chat_template != tok.chat_template:
         tok = tok.with_chat_template(adapter.chat_template)
     return tok

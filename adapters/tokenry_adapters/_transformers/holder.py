@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import tokenizers
 
 from tokenry import ConversionError, Tokenizer, from_files
+from tokenry_adapters._transformers.config import CONFIG_FILE
 
 
 class NoBackendError(ConversionError, AttributeError):
@@ -24,12 +26,16 @@ class Holder:
         # `datasets` hashes the pickle, which must not change once the backend has been built.
         return Holder, (self.current(),)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Holder:
+        return Holder(self.current())  # a `Tokenizer` is immutable, so copies can share it
+
     def replace(self, tok: Tokenizer) -> None:
         """Hold another tokenizer."""
         self.tok = tok  # for look-ups of single tokens, which cannot afford `current`
         self._backend: tokenizers.Tokenizer | None = None
         self._backend_state: list[Any] = []
         self._is_bpe: bool | None = None
+        self._for_chats: tuple[Tokenizer, list[str], Tokenizer] | None = None
 
     def current(self) -> Tokenizer:
         """Return the tokenizer, with any edit that was made to the backend."""
@@ -38,6 +44,18 @@ class Holder:
             self.tok = from_files({"tokenizer.json": backend.to_str().encode()})
             self._backend_state = state
         return self.tok
+
+    def for_chats(self, control_tokens: Sequence[str] | None) -> Tokenizer:
+        """Return the tokenizer with the adapter's `chat_control_tokens`, which may be assigned."""
+        tok, wanted = self.current(), list(control_tokens or ())
+        if wanted == list(tok.settings.metadata.get("chat_control_tokens") or ()):
+            return tok
+        if self._for_chats is None or self._for_chats[:2] != (tok, wanted):
+            files = tok.to_files()
+            config = json.loads(files[CONFIG_FILE]) | {"chat_control_tokens": wanted}
+            guarding = from_files(files | {CONFIG_FILE: json.dumps(config).encode()})
+            self._for_chats = (tok, wanted, guarding)
+        return self._for_chats[2]
 
     def backend(self) -> tokenizers.Tokenizer:
         """Return the same tokenizer in the library `tokenizers`."""

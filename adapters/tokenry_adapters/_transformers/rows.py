@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from tokenry import Encoding
+from tokenry import Encoding, LengthError, OptionError
 
 
 class Row:
@@ -16,6 +16,20 @@ class Row:
         self._encoding = encoding
         self.attention_mask = attention_mask
         self.n_sequences = n_sequences
+        self.find_overflowing: Callable[[], list[Row]] = list
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The function holds a whole tokenizer, so a pickle gets its result in its place.
+        try:
+            overflowing = self.overflowing
+        except (OptionError, LengthError):  # these keywords of the call allow no windows
+            overflowing = []
+        return vars(self) | {"find_overflowing": partial(list, overflowing)}
+
+    @property
+    def overflowing(self) -> list[Row]:
+        """The windows that hold what truncation cut off this row's text."""
+        return self.find_overflowing()
 
     ids = property(lambda self: list(self._encoding.ids))
     tokens = property(lambda self: list(self._encoding.tokens))

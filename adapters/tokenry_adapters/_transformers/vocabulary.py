@@ -46,7 +46,8 @@ class VocabularyMethods(PreTrainedTokenizerFast):  # type: ignore[misc]
         if isinstance(ids, int):
             return self._convert_id_to_token(ids)
         skipped = set(self.all_special_ids) if skip_special_tokens else set()
-        return [self._convert_id_to_token(it) for it in map(int, ids) if it not in skipped]
+        kept = (index for index in map(int, ids) if index not in skipped)
+        return [self._convert_id_to_token(index) for index in kept]
 
     # Added tokens
 
@@ -62,7 +63,7 @@ class VocabularyMethods(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     def _add_tokens(self, new_tokens: Sequence[Any], special_tokens: bool = False) -> int:
         before = self._holder.current()
-        tokens = [_our_token(it, special_tokens) for it in new_tokens if str(it)]
+        tokens = [our_token(token, special_tokens) for token in new_tokens if str(token)]
         after = before.with_tokens(tokens, special=special_tokens)
         self._holder.replace(after)
         return len(after.added_tokens.keys() - before.added_tokens.keys())
@@ -100,14 +101,15 @@ class VocabularyMethods(PreTrainedTokenizerFast):  # type: ignore[misc]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
         tok = self._holder.tok
-        ids = [it for it in map(tok.token_to_id, tokens) if it is not None]
+        ids = [index for index in map(tok.token_to_id, tokens) if index is not None]
         if len(ids) == len(tokens):
             return tok.decode(ids)
         # Pipelines put the text's own words in place of unknown tokens, and those have no id.
         return str(super().convert_tokens_to_string(tokens))
 
 
-def _our_token(token: Any, special: bool) -> str | AddedToken:
+def our_token(token: Any, special: bool) -> str | AddedToken:
+    """Return transformers' `AddedToken` as ours."""
     if isinstance(token, str | AddedToken):
         return token
     if not isinstance(token, tokenizers.AddedToken):
