@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 
 class Server(ThreadingHTTPServer):
@@ -17,6 +19,8 @@ class Server(ThreadingHTTPServer):
         self.files, self.faults, self.requests = {}, [], []
         self.commits, self.refs, self.gated, self.redirect_to = {}, {}, set(), None
         self.serves_ranges, self.ranges = True, []
+        # `outages` are statuses, spent one a request of any kind. Mirrors may omit the other two.
+        self.outages, self.gives_sizes, self.names_commit_of_absent = [], True, True
         self.halfway, self.release = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -43,26 +47,39 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, self.path.partition("?")[0].lstrip("/")
         server.requests.append((path, self.headers.get("Authorization")))
+        if server.outages:
+            return self.answer(server.outages.pop(0), {"X-Error-Message": "Down for repairs"})
         if path in server.files:
             return self.send_file(server.files[path])
-        listing = path.startswith("api/models/")
-        repo, _, rest = path.removeprefix("api/models/").partition(
-            "/revision/" if listing else "/resolve/"
-        )
-        ref, _, name = rest.partition("/")
+        repo, *rest = re.split("/(revision|tree|resolve)/", path.removeprefix("api/models/"), maxsplit=1)
+        kind, rest = rest or ("revision", "main")
+        ref, _, name = unquote(rest).partition("/")
         if not any(known == repo for known, _ in server.refs):
             return self.answer(401, {"X-Error-Code": "RepoNotFound"})
         if (repo, ref) not in server.refs:
             return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
         commit = server.refs[repo, ref]
         files = server.commits[commit]
-        if listing:
-            siblings = [{"rfilename": name, "size": len(data)} for name, data in files.items()]
+        if kind == "tree":
+            tree = [
+                {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+                for path, data in files.items()
+                if path.startswith(name)
+            ]
+            return self.answer(200, {}, json.dumps(tree).encode())
+        if kind == "revision":
+            siblings = [
+                {"rfilename": name} | ({"size": len(data)} if server.gives_sizes else {})
+                for name, data in files.items()
+            ]
             return self.answer(
                 200, {}, json.dumps({"id": repo, "sha": commit, "siblings": siblings}).encode()
             )
         if repo in server.gated and self.headers.get("Authorization") != "Bearer hf_granted":
             return self.answer(403, {"X-Error-Code": "GatedRepo"})
+        if name not in files:
+            named = {"X-Repo-Commit": commit} if server.names_commit_of_absent else {}
+            return self.answer(404, {"X-Error-Code": "EntryNotFound", **named})
         etag = hashlib.sha1(files[name]).hexdigest()
         headers = {"X-Repo-Commit": commit, "ETag": f'"{etag}"'}
         if other := server.redirect_to:
