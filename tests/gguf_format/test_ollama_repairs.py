@@ -82,7 +82,11 @@ def test_a_wrong_pre_tokenizer_is_replaced(store, tmp_path, architecture, keys, 
 
 @pytest.mark.parametrize(
     ("architecture", "pre", "weights"),
-    [("mistral3", "qwen2", {}), ("lfm2", "qwen2", tensors(token_embd_norm=1)), ("llama", "default", {})],
+    [
+        ("mistral3", "qwen2", {}),
+        ("lfm2", "qwen2", tensors(token_embd_norm=1)),
+        ("llama", "default", {}),
+    ],
 )
 def test_what_ollama_leaves_alone_stays(store, tmp_path, architecture, pre, weights):
     path = write_gguf(tmp_path / "a.gguf", telling_bpe() | {".pre": pre}, architecture, weights)
@@ -119,7 +123,9 @@ def test_gemma_3n_is_sentencepiece_with_ordinary_unused_tokens(store, tmp_path, 
     keys = with_tokens(right, {"<unused0>": USER_DEFINED, "<audio>": CONTROL}, score=-1e9)
     count = len(keys[".tokens"])
     weights = tensors(token_embd=count, per_layer_token_embd=count - 1)
-    tok = pull(store, write_gguf(tmp_path / "a.gguf", keys | {".model": "gpt2"}, "gemma3n", weights))
+    tok = pull(
+        store, write_gguf(tmp_path / "a.gguf", keys | {".model": "gpt2"}, "gemma3n", weights)
+    )
     expected = get_tokenizer(write_gguf(tmp_path / "b.gguf", right))
     assert tok.encode("the cat<unused0>") == expected.encode("the cat<unused0>")
     assert tok.vocab_size == count - 1

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokenry.plugin import Contents, Format, OptionError, RangedFile, SourceFile, hookimpl
+from tokenry.plugin import (
+    Contents,
+    Format,
+    Locator,
+    OptionError,
+    RangedFile,
+    Request,
+    SourceFile,
+    hookimpl,
+)
 
-__all__ = ["tokenry_formats"]
+__all__ = ["tokenry_formats", "tokenry_locators"]
 
 
 @hookimpl
 def tokenry_formats() -> list[Format]:
-    """Offer the format `gguf`, and names such as `ollama:llama3.2`."""
+    """Offer the format `gguf`."""
     return [
         Format(
             name="gguf",
@@ -23,10 +31,14 @@ def tokenry_formats() -> list[Format]:
             read=_read,
             options=("pre",),
             choose=_choose,
-            scheme="ollama",
-            locate=_locate,
         )
     ]
+
+
+@hookimpl
+def tokenry_locators() -> list[Locator]:
+    """Offer names such as `ollama:llama3.2`."""
+    return [Locator("ollama", lambda name: name.startswith("ollama:"), _locate)]
 
 
 # Every load of any tokenizer imports this module, so the others wait until they are needed.
@@ -39,13 +51,13 @@ def _extract(file: RangedFile) -> bytes:
 
 
 def _read(file: SourceFile, options: Mapping[str, Any]) -> Contents:
-    from tokenry_gguf._cache import remembered
+    from tokenry_gguf._cache import cached
     from tokenry_gguf._contents import read
 
     pre = options.get("pre")
     if not isinstance(pre, str | None):
         raise OptionError(f"pre must be a name such as 'llama-bpe', not {pre!r:.80}.")
-    return remembered(file, pre, lambda: read(file, pre))
+    return cached(file, pre, lambda: read(file, pre))
 
 
 def _choose(names: Sequence[str]) -> str | None:
@@ -54,7 +66,7 @@ def _choose(names: Sequence[str]) -> str | None:
     return choose(names)
 
 
-def _locate(name: str) -> os.PathLike[str]:
+def _locate(name: str, request: Request) -> Any:
     from tokenry_gguf._ollama import locate
 
-    return locate(name)
+    return locate(name, request)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tokenry.plugin import Contents, SourceFile, atomic_file, cache_dir
+from tokenry_gguf._repairs import is_in_ollamas_store
 from tokenry_pretrained import character_map_steps, ranked_by_score
 
 MAX_TOTAL_BYTES = 128 * 2**20
@@ -20,7 +21,7 @@ MAX_TOTAL_BYTES = 128 * 2**20
 MIN_SOURCE_BYTES = 2**19
 
 
-def remembered(file: SourceFile, pre: str | None, read: Callable[[], Contents]) -> Contents:
+def cached(file: SourceFile, pre: str | None, read: Callable[[], Contents]) -> Contents:
     """Return `read()`, or what that gave for the same file, option and code."""
     if len(file.data) < MIN_SOURCE_BYTES:
         return read()
@@ -40,8 +41,10 @@ def remembered(file: SourceFile, pre: str | None, read: Callable[[], Contents]) 
 
 def _key(file: SourceFile, pre: str | None) -> str:
     """The code counts by its source, since an install from a repository keeps one version."""
-    key = hashlib.sha256(f"{file.sha256} {pre!a}".encode())
-    helpers = [Path(it.__code__.co_filename) for it in (character_map_steps, ranked_by_score)]
+    key = hashlib.sha256(f"{file.sha256} {pre!a} {is_in_ollamas_store(file)}".encode())
+    helpers = [
+        Path(helper.__code__.co_filename) for helper in (character_map_steps, ranked_by_score)
+    ]
     for source in (*sorted(Path(__file__).parent.glob("*.py")), *helpers):
         key.update(source.read_bytes())
     return key.hexdigest()
@@ -55,7 +58,7 @@ def _write(path: Path, settings: bytes, pipeline: bytes) -> None:
     with atomic_file(path) as file:
         file.writelines([_checksum(path, settings, pipeline), b"\n", settings, b"\n", pipeline])
     room = MAX_TOTAL_BYTES
-    for kept in sorted(path.parent.glob("*.contents"), key=lambda it: -it.stat().st_mtime):
+    for kept in sorted(path.parent.glob("*.contents"), key=lambda entry: -entry.stat().st_mtime):
         room -= kept.stat().st_size
         if room < 0:
             kept.unlink()

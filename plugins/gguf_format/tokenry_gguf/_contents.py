@@ -17,6 +17,7 @@ from tokenry.plugin import (
 )
 from tokenry_gguf import _pipelines
 from tokenry_gguf._metadata import Metadata
+from tokenry_gguf._repairs import repair
 from tokenry_gguf._splitting import SPLITTINGS, Splitting
 from tokenry_gguf._steps import Step, sequence
 from tokenry_gguf._vocabulary import GgufVocabulary
@@ -29,6 +30,7 @@ _SEPARATING_PRES = ("roberta-bpe", "jina-v1-en", "jina-v2-code")
 def read(file: SourceFile, pre: str | None) -> Contents:
     """Read a GGUF file. `pre` is the caller's name for its way of splitting, or None."""
     metadata = Metadata(file)
+    repair(metadata)
     model = _model_name(metadata)
     splitting = _splitting(metadata, model, pre)
     vocabulary = GgufVocabulary(metadata, model)
