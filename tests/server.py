@@ -51,7 +51,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(server.outages.pop(0), {"X-Error-Message": "Down for repairs"})
         if path in server.files:
             return self.send_file(server.files[path])
-        repo, *rest = re.split("/(revision|tree|resolve)/", path.removeprefix("api/models/"), maxsplit=1)
+        repo, *rest = re.split(
+            "/(revision|tree|resolve)/", path.removeprefix("api/models/"), maxsplit=1
+        )
         kind, rest = rest or ("revision", "main")
         ref, _, name = unquote(rest).partition("/")
         if not any(known == repo for known, _ in server.refs):
@@ -62,7 +64,12 @@ class Handler(BaseHTTPRequestHandler):
         files = server.commits[commit]
         if kind == "tree":
             tree = [
-                {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+                {
+                    "type": "file",
+                    "path": path,
+                    "size": len(data),
+                    "oid": hashlib.sha1(data).hexdigest(),
+                }
                 for path, data in files.items()
                 if path.startswith(name)
             ]

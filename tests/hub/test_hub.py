@@ -1,6 +1,7 @@
 import logging
 import shutil
 import traceback
+from contextlib import suppress
 
 import huggingface_hub
 import pytest
@@ -9,7 +10,8 @@ from huggingface_hub import constants
 import tiny
 import tokenry
 from server import Server
-from support import hub_folder
+from gguf_format.helpers import tiny_bpe, write_gguf
+from support import hub_folder, run_python
 from tokenry import (
     DownloadError,
     GatedRepoError,
@@ -69,16 +71,113 @@ def test_a_cache_that_transformers_filled_serves_offline(tmp_path, monkeypatch):
 
     hub_folder(repo := "dslim/bert-base-NER")
     expected = AutoTokenizer.from_pretrained(repo, cache_dir=tmp_path).encode("the Cat")
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setenv("TOKENRY_CACHE", str(tmp_path / "empty"))
-    assert get_tokenizer(repo, offline=True).encode("the Cat") == expected
+    assert get_tokenizer(repo, offline=True, cache_dir=tmp_path).encode("the Cat") == expected
 
 
-def test_a_partly_cached_repo_is_not_taken_for_whole(hub, files):
-    for name in ("vocab.json", "merges.txt"):
-        huggingface_hub.hf_hub_download("org/model", name)
+@pytest.fixture
+def chat_model(hub, own_files):
+    """Publish a model with a file of each kind, and return its folder."""
+    folder = own_files / "roberta-json"
+    (folder / "config.json").write_text('{"model_type": "roberta"}')
+    (folder / "chat_template.jinja").write_text(tiny.CHAT)
+    (folder / "generation_config.json").write_text("{}")
+    hub.publish("org/chat", folder)
+    return folder
+
+
+@pytest.mark.parametrize("notes_absent_files", [True, False])
+@pytest.mark.parametrize("failure", [429, 503, "no answer"])
+def test_what_transformers_cached_loads_at_once_when_the_hub_fails(
+    hub, chat_model, failure, notes_absent_files
+):
+    from transformers import AutoTokenizer
+
+    hub.names_commit_of_absent = notes_absent_files
+    AutoTokenizer.from_pretrained("org/chat")
+    hub.requests.clear()
+    if failure == "no answer":
+        huggingface_hub.close_session()
+        hub.stop()
+    hub.outages = [failure] * 20
+    tok = get_tokenizer("org/chat")
+    assert same(tok, chat_model) and tok.chat_template == tiny.CHAT
+    assert len(hub.requests) <= 1
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("tokenizer.json",),
+        ("tokenizer_config.json", "tokenizer.json"),
+        ("config.json", "tokenizer_config.json"),
+        ("config.json", "tokenizer_config.json", "tokenizer.json", "added_tokens.json"),
+    ],
+    ids=" ".join,
+)
+def test_a_partly_cached_repo_is_not_taken_for_whole(hub, chat_model, names):
+    for name in names:
+        with suppress(huggingface_hub.errors.EntryNotFoundError):
+            huggingface_hub.hf_hub_download("org/chat", name)
     with pytest.raises(OfflineError):
-        get_tokenizer("org/model", offline=True)
+        get_tokenizer("org/chat", offline=True)
+    hub.outages = [503] * 20
+    with pytest.raises(DownloadError, match="503"):
+        get_tokenizer("org/chat")
+    hub.outages = []
+    assert get_tokenizer("org/chat").chat_template == tiny.CHAT
+
+
+def test_a_file_that_the_cached_list_names_is_missed_by_name(hub, chat_model):
+    huggingface_hub.snapshot_download("org/chat", allow_patterns=["*.json"])
+    with pytest.raises(OfflineError, match=r"chat_template\.jinja"):
+        get_tokenizer("org/chat", offline=True)
+
+
+def test_the_hubs_cache_alone_serves_offline_and_serves_other_libraries(hub, files, tmp_path):
+    get_tokenizer("org/model")
+    shutil.rmtree(tmp_path / "cache")
+    assert same(get_tokenizer("org/model", offline=True), files / "roberta-vocab")
+    assert huggingface_hub.try_to_load_from_cache("org/model", "vocab.json")
+
+
+def test_a_commit_that_another_library_fetched_is_followed(hub, files):
+    get_tokenizer("org/model")
+    hub.publish("org/model", files / "llama")
+    huggingface_hub.snapshot_download("org/model")
+    assert same(get_tokenizer("org/model", offline=True), files / "llama")
+
+
+def test_a_cached_load_does_not_import_the_client(hub, tmp_path):
+    expected = get_tokenizer("org/model").encode("the cat")
+    code = """
+        import sys, tokenry
+        ids = tokenry.get_tokenizer("org/model").encode("the cat")
+        print(ids, "huggingface_hub.file_download" in sys.modules)
+    """
+    printed = run_python(code, HF_HUB_CACHE=tmp_path / "hub", HF_ENDPOINT=hub.url)
+    assert printed == f"{expected} False"
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+@pytest.mark.parametrize("kind", ["outages", "faults"])
+def test_a_passing_failure_is_retried(hub, files, kind, status):
+    setattr(hub, kind, [status] * 3)
+    assert same(get_tokenizer("org/model"), files / "roberta-vocab")
+
+
+def test_a_lasting_failure_gives_the_servers_reason(hub):
+    hub.outages = [503] * 20
+    with pytest.raises(DownloadError, match=r"answered 503.*Down for repairs"):
+        get_tokenizer("org/model")
+
+
+def test_a_mirror_need_not_list_sizes_and_a_range_is_retried(hub, files, tmp_path):
+    (tmp_path / "gguf").mkdir()
+    write_gguf(tmp_path / "gguf/m.gguf", tiny_bpe())
+    hub.publish("org/gguf", tmp_path / "gguf")
+    hub.gives_sizes, hub.faults = False, [429, 502]
+    assert get_tokenizer("org/gguf").encode("hello") == [259]
     assert same(get_tokenizer("org/model"), files / "roberta-vocab")
 
 

@@ -1,144 +1,146 @@
-"""A Hub repository as a folder, kept in huggingface_hub's own cache."""
+"""One commit of a Hub repository as a folder, whose files are fetched as they are asked for.
+
+A load asks whether each of many files exists, and a wrong "no" gives wrong ids. So it needs the
+commit's list of files. That comes from our record of an earlier load, from the client's cache or
+from the Hub. Where none of them has it, `_unlisted.py` judges what is in the cache.
+"""
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
+import os
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
-import huggingface_hub
 from huggingface_hub import constants
 
-from tokenry import OptionError
+from tokenry import DownloadError, OptionError, UnknownTokenizerError
 from tokenry.plugin import (
     MAX_FILE_BYTES,
     Folder,
-    LocalFolder,
     RangedFile,
     Request,
     SourceFile,
-    cache_dir,
     extracting_formats,
     matching,
     read_file,
     read_ranged,
     write_cache,
 )
-from tokenry_hub._client import COMMIT, OFFLINE_VARIABLES, HubClient
+from tokenry_hub._record import Record, our_folder, read_record, record_path, stamp_of, write_record
 
-
-def repo_cache(repo: str) -> Path:
-    """Return a repository's folder in the Hub's cache.
-
-    We read that cache's documented layout directly, because importing the client costs more than
-    loading a tokenizer.
-    """
-    return Path(constants.HF_HUB_CACHE, "models--" + repo.replace("/", "--"))
+if TYPE_CHECKING:
+    from tokenry_hub._client import HubClient, Sizes
+    from tokenry_hub._unlisted import UnlistedSnapshot
 
 
 class HubFolder(Folder):
-    """The files of one commit. Each is fetched unless it is cached or known to be absent."""
+    """The files of `commit`, which is the one that is cached unless the request says `refresh`."""
 
     def __init__(self, repo: str, request: Request) -> None:
         super().__init__(repo + (f"/{request.subfolder}" if request.subfolder else ""))
-        self._repo, self._revision = repo, request.revision or "main"
+        self._repo, self._request = repo, request
+        self._revision = request.revision or "main"
         self._subfolder = PurePosixPath(request.subfolder or "")
         for path in (self._subfolder, PurePosixPath(self._revision)):
             if path.is_absolute() or ".." in path.parts:
                 raise OptionError(f"{str(path)!r} is no revision or subfolder of {repo}.")
-        self._client, self._offline = (
-            HubClient(repo, request),
-            request.is_offline(*OFFLINE_VARIABLES),
-        )
+        hub_cache = request.cache_dir or constants.HF_HUB_CACHE
+        self._hub_cache = os.path.abspath(os.path.expanduser(hub_cache))
 
-        root = repo_cache(repo)
-        self._ref = root / "refs" / self._revision
-        self._known = None if request.refresh else self._cached_commit()
-        self._asked: dict[str, int] | None = None
-        if self._known:
-            self.commit = self._known
+        self._record_path = record_path(repo, self._revision, self._hub_cache)
+        self._record = None if request.refresh else read_record(self._record_path)
+        self._snapshot: str | None = None
+        self._unlisted: UnlistedSnapshot | None = None
+        self._downloaded: list[str] = []
+        self._is_latest = False
+        if self._record and self._record.is_current():
+            self.commit, self._sizes, self._snapshot, _ = self._record
         else:
-            self.commit, self._asked = self._client.list_files(self._revision)
-        self._snapshot = LocalFolder(root / "snapshots" / self.commit / self._subfolder)
-        self._absent = root / ".no_exist" / self.commit / self._subfolder
-        # What has no place in the Hub's cache: the list of files, and the parts of large ones.
-        self._ours = cache_dir() / "hub" / root.name / self.commit
+            self.commit, self._sizes = self._find_commit()
 
-    def _cached_commit(self) -> str | None:
-        if COMMIT.fullmatch(self._revision):
-            return self._revision
-        with suppress(OSError, ValueError):
-            if COMMIT.fullmatch(commit := self._ref.read_text().strip()):
-                return commit
-        return None
+    @cached_property
+    def _client(self) -> HubClient:
+        from tokenry_hub._client import HubClient
 
-    def finish(self) -> None:
-        """Point the revision at this commit only now, so a failed refresh leaves the old one."""
-        if self.commit not in (self._known, self._revision):
-            write_cache(self._ref, self.commit.encode())
+        return HubClient(self._repo, self._request, self._hub_cache)
+
+    def _find_commit(self) -> tuple[str, Sizes]:
+        commit = None if self._request.refresh else self._client.cached_commit()
+        if self._record and commit in (None, self._record.commit):
+            return self._record.commit, self._record.sizes
+        if commit is None:
+            self._is_latest = True
+            return self._client.list_files(self._revision)
+        return commit, self._client.cached_sizes(commit) or self._list_cached_commit(commit)
+
+    def _list_cached_commit(self, commit: str) -> Sizes:
+        """Ask the Hub for the files of a commit that another library cached, or do without."""
+        from tokenry_hub._unlisted import UnlistedSnapshot
+
+        snapshot = UnlistedSnapshot(self._client, commit, self._subfolder)
+        can_do_without = snapshot.was_filled()
+        try:
+            return self._client.list_files(commit, patient=not can_do_without)[1]
+        except (DownloadError, UnknownTokenizerError) as error:
+            if not can_do_without:
+                raise
+            snapshot.failure = error
+        self._unlisted = snapshot
+        return {}
 
     def names(self, pattern: str) -> list[str]:
-        cached = self._snapshot.names(pattern)
-        # For a wildcard, the marker says that no file matches but those in the snapshot.
-        marker = self._absent / quote(pattern)
-        if (cached and "*" not in pattern) or marker.exists():
-            return cached
-        if self._sizes is None:
-            return cached
-        found = matching(self._sizes, pattern)
-        if found == cached:
-            write_cache(marker, b"")
-        return found
+        if self._unlisted:
+            return self._unlisted.names(pattern)
+        prefix = f"{self._subfolder}/" if self._subfolder.parts else ""
+        inside = (path.removeprefix(prefix) for path in self._sizes if path.startswith(prefix))
+        return matching(inside, pattern)
 
     def fetch(self, name: str) -> SourceFile:
         path = str(self._subfolder / name)
-        for copy in (self._snapshot.path / name, self._ours / "parts" / path):
-            if copy.is_file():
-                return read_file(copy)
-        size = (self._sizes or {}).get(name, 0)
+        extract = our_folder(self._repo) / self.commit / "parts" / path
+        if self._snapshot and os.path.isfile(whole := Path(self._snapshot, path)):
+            return read_file(whole)
+        if os.path.isfile(extract):
+            return read_file(extract)
+
+        cached = self._client.cached_file(path, self.commit)
+        if cached is None and self._is_large(path):
+            file = self._read_by_ranges(path)
+            write_cache(extract, file.data)
+            return file
+        if cached is None:
+            cached = self._client.download(path, self.commit)
+            self._downloaded.append(path)
+        self._snapshot = str(cached.parents[path.count("/")])
+        return read_file(cached)
+
+    def _is_large(self, path: str) -> bool:
+        """Say whether a file is too large to download, or of a format that holds weights too."""
+        size = self._sizes.get(path)
+        if size is not None and size > MAX_FILE_BYTES:
+            return True
         patterns = (pattern for format in extracting_formats() for pattern in format.patterns)
-        if size <= MAX_FILE_BYTES and not any(fnmatchcase(name, it) for it in patterns):
-            return read_file(self._client.download(path, self.commit))
+        return any(fnmatchcase(PurePosixPath(path).name, pattern) for pattern in patterns)
+
+    def _read_by_ranges(self, path: str) -> SourceFile:
+        listed_size = self._sizes.get(path)
+        size = self._client.size(path, self.commit) if listed_size is None else listed_size
 
         def read(start: int, length: int) -> bytes:
             within = max(min(length, size - start), 0)
             return self._client.read_range(path, self.commit, start, within)
 
-        file = read_ranged(RangedFile(name, f"{self.location}/{name}", size, read))
-        write_cache(self._ours / "parts" / path, file.data)
-        return file
+        name = PurePosixPath(path).name
+        return read_ranged(RangedFile(name, f"{self._repo}/{path}", size, read))
 
-    @cached_property
-    def _sizes(self) -> dict[str, int] | None:
-        """The size of each file, or None where the snapshot has to stand for the repository."""
-        sizes = self._asked or self._cached_sizes()
-        if sizes is None:
-            if self._offline and self._is_filled():
-                return None
-            sizes = self._asked = self._client.list_files(self.commit)[1]
-        if self._asked:
-            write_cache(self._ours / "files.json", json.dumps(sizes).encode())
-        prefix = f"{self._subfolder}/" if self._subfolder.parts else ""
-        return {it.removeprefix(prefix): sizes[it] for it in sizes if it.startswith(prefix)}
-
-    def _cached_sizes(self) -> dict[str, int] | None:
-        with suppress(OSError, ValueError):
-            return dict(json.loads((self._ours / "files.json").read_bytes()))
-        # Newer clients keep this list when they download a snapshot.
-        with suppress(Exception):
-            tree = huggingface_hub.get_cached_repo_tree(self._repo, revision=self.commit)
-            return {file.path: file.size for file in tree}
-        return None
-
-    def _is_filled(self) -> bool:
-        """Say whether another library has loaded the tokenizer, and so fetched what there is.
-
-        transformers leaves no list of the files, but always starts with this one.
-        """
-        first = "tokenizer_config.json"
-        has_started = self._snapshot.names(first) or (self._absent / first).exists()
-        others = set(self._snapshot.names("*")) - {first, "config.json"}
-        return bool(has_started and others)
+    def finish(self) -> None:
+        """Point the revision at this commit only now, so that a failed refresh leaves the old."""
+        if self._unlisted:
+            return
+        if self._is_latest or self._downloaded:
+            self._client.note_in_cache(self.commit, self._downloaded, is_latest=self._is_latest)
+        record = Record(self.commit, self._sizes, self._snapshot, stamp_of(self._snapshot))
+        if record != self._record:
+            write_record(self._record_path, record)
