@@ -73,7 +73,9 @@ def test_a_long_text_keeps_its_offsets_across_cuts(mapped, monkeypatch):
         ("a ?a", [], {"ignore_merges": True}, "?a ??a", ["?a", "a"]),
     ],
 )
-def test_offsets_do_not_lag_after_a_character_that_bpe_drops(vocab, merges, options, text, expected):
+def test_offsets_do_not_lag_after_a_character_that_bpe_drops(
+    vocab, merges, options, text, expected
+):
     ids = {name: token_id for token_id, name in enumerate(vocab.split())}
     pairs = [tuple(merge.split()) for merge in merges]
     reference = tokenizers.Tokenizer(models.BPE(ids, pairs, **options))

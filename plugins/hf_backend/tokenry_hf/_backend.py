@@ -87,6 +87,10 @@ class HfBackend:
     def _token_bytes(self) -> TokenBytes:
         return TokenBytes(self.pipeline, self._names.get, {})
 
+    @property
+    def decodes_by_token(self) -> bool:
+        return self._token_bytes.by_token
+
     def decode(self, ids: Sequence[int]) -> bytes:
         return b"".join(map(self._token_bytes.__getitem__, ids))
 

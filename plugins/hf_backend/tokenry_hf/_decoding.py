@@ -39,7 +39,7 @@ class TokenBytes(dict[int, bytes]):
         # Some decoders look at the last token, or across tokens. Those decode the whole text.
         looks_across = bool({"BPEDecoder", "CTC", "ByteLevel"} & set(kinds))
         is_simple = not looks_across and all(map(_strips_one_at_most, after_fuse))
-        self._by_token = self._byte_level or is_simple
+        self.by_token = self._byte_level or is_simple
         self._stripped = [step["content"] * step["start"] for step in after_fuse if is_simple]
         if is_simple:
             steps = steps[: len(steps) - len(after_fuse)]
@@ -71,7 +71,7 @@ class TokenBytes(dict[int, bytes]):
     def decode_bytes(self, ids: list[int]) -> bytes:
         if not array("I", ids):  # raises for a float, which a dictionary would take for the integer
             return b""
-        if not self._by_token:
+        if not self.by_token:
             return self._join(list(map(self._token, ids))).encode()
         # The start is stripped of whatever comes first, even if the first token gives nothing.
         data = self._first(ids[0]) + b"".join(map(self.__getitem__, ids[1:]))
