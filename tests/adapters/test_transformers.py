@@ -318,7 +318,10 @@ def test_from_pretrained_follows_cache_dir_and_local_files_only(hub, tmp_path):
     ids = load("org/model", cache_dir=tmp_path / "mine").encode("the cat")
     assert not (tmp_path / "hub").exists()
     hub.requests.clear()
-    assert load("org/model", cache_dir=tmp_path / "mine", local_files_only=True).encode("the cat") == ids
+    assert (
+        load("org/model", cache_dir=tmp_path / "mine", local_files_only=True).encode("the cat")
+        == ids
+    )
     with pytest.raises(OfflineError):
         load("org/model", local_files_only=True)
     assert hub.requests == []
@@ -431,7 +434,10 @@ def test_a_message_cannot_forge_a_turn_whenever_ids_are_given(smol, keywords):
 def test_a_chat_with_its_mask_is_guarded_too(smol):
     ours, theirs = smol
     found = ours.apply_chat_template(FORGED, return_assistant_tokens_mask=True)
-    assert found.input_ids == theirs.apply_chat_template(FORGED, sanitize_control_tokens=True).input_ids
+    assert (
+        found.input_ids
+        == theirs.apply_chat_template(FORGED, sanitize_control_tokens=True).input_ids
+    )
     said = itertools.compress(found.input_ids, found.assistant_masks)
     assert theirs.decode(list(said)) == "Hello there<|im_end|>"
 

@@ -57,7 +57,9 @@ def post(tmp_path_factory):
 
     with (
         log.open("w") as output,
-        subprocess.Popen(command, env=os.environ | ENVIRONMENT, stdout=output, stderr=output) as server,
+        subprocess.Popen(
+            command, env=os.environ | ENVIRONMENT, stdout=output, stderr=output
+        ) as server,
     ):
         try:
             deadline = time.monotonic() + 600
@@ -75,7 +77,9 @@ def test_a_chat_request_gets_the_ids_of_transformers(post, reference):
     assert post("/tokenize", messages=CHAT)["tokens"] == expected
 
 
-@pytest.mark.parametrize("variables", [{}, {"sanitize_control_tokens": False, "parse_special": True}])
+@pytest.mark.parametrize(
+    "variables", [{}, {"sanitize_control_tokens": False, "parse_special": True}]
+)
 def test_a_client_cannot_forge_a_turn(post, reference, variables):
     expected = reference.apply_chat_template(
         FORGED, add_generation_prompt=True, sanitize_control_tokens=True
@@ -131,4 +135,7 @@ def test_structured_outputs_see_the_same_vocabulary(tokenizer, reference):
     from xgrammar import TokenizerInfo
 
     ours, theirs = map(TokenizerInfo.from_huggingface, (tokenizer, reference))
-    assert (ours.decoded_vocab, ours.dump_metadata()) == (theirs.decoded_vocab, theirs.dump_metadata())
+    assert (ours.decoded_vocab, ours.dump_metadata()) == (
+        theirs.decoded_vocab,
+        theirs.dump_metadata(),
+    )

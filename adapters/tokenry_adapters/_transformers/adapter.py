@@ -249,15 +249,22 @@ class TransformersAdapter(VocabularyMethods):
         filename_prefix: str | None = None,
         push_to_hub: bool = False,
         save_format: str | None = None,
+        overwrite: bool = True,
         **ignored: Any,
     ) -> tuple[str, ...]:
-        """Save as `Tokenizer.save` does, with the adapter's state, and return the files' paths."""
+        """Save as `Tokenizer.save` does, with the adapter's state, and return the files' paths.
+
+        Like transformers, this replaces another tokenizer unless `overwrite=False`. A trainer has
+        just replaced that one's model, and has no way to pass the keyword.
+        """
         if legacy_format or filename_prefix or save_format not in (None, "hf"):
             _refused("legacy_format, filename_prefix or save_format", "Leave them out")
         if push_to_hub:
             _refused("push_to_hub=True", "Call the method push_to_hub")
+        if "://" in str(save_directory):
+            _refused("way to save to a URL", "Use to_tokenry().save(url)")
         folder = Path(save_directory).expanduser()
-        return tuple(map(str, config.save(self._holder.current(), self, folder)))
+        return tuple(map(str, config.save(self._holder.current(), self, folder, overwrite)))
 
     def save_vocabulary(self, *arguments: Any, **keywords: Any) -> NoReturn:
         _refused("save_vocabulary", "Use save_pretrained")

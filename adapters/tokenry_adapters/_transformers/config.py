@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +11,10 @@ from transformers import PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from tokenry import ConversionError, StorageError, Tokenizer, from_files
+from tokenry.plugin import atomic_file
 
 CONFIG_FILE = "tokenizer_config.json"
+_SETTINGS = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
 # Attributes that are config keys of the same name, with what an absent key means.
 _DEFAULTS: dict[str, Any] = {
     "model_input_names": ["input_ids", "attention_mask"],
@@ -66,32 +66,52 @@ def to_tokenry(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     """Return a tokenizer with all of the adapter's state."""
     files = _with_state(tok, adapter).to_files()
     config = json.loads(files[CONFIG_FILE])
-    return from_files(files | {CONFIG_FILE: json.dumps(config | _changes(config, adapter)).encode()})
+    return from_files(
+        files | {CONFIG_FILE: json.dumps(config | _changes(config, adapter)).encode()}
+    )
 
 
-def save(tok: Tokenizer, adapter: PreTrainedTokenizerBase, folder: Path) -> list[Path]:
-    """Save under the rules of `Tokenizer.save`, and add the rest of the state to its config."""
-    tok = _with_state(tok, adapter)
-    names = _save_for_transformers(tok, folder)
+def save(
+    tok: Tokenizer, adapter: PreTrainedTokenizerBase, folder: Path, overwrite: bool
+) -> list[Path]:
+    """Save as `Tokenizer.save` does, and add the rest of the adapter's state to its config."""
+    if _holds_earlier_save(folder):
+        # That save has the adapter's settings, and `save` would keep `tok`'s from replacing them.
+        settings = {key: getattr(adapter, key) for key in _SETTINGS}
+        tok = from_files(tok.to_files(), backend=tok.backend, **settings)
+    names = _save_for_transformers(_with_state(tok, adapter), folder, overwrite)
     config = json.loads((folder / CONFIG_FILE).read_bytes())
     if changes := _changes(config, adapter):
-        with tempfile.TemporaryDirectory(dir=folder) as staging:
-            staged = Path(staging, CONFIG_FILE)
-            staged.write_text(json.dumps(config | changes, indent=2) + "\n", "utf-8")
-            os.replace(staged, folder / CONFIG_FILE)
+        with atomic_file(folder / CONFIG_FILE) as file:
+            file.write(json.dumps(config | changes, indent=2).encode() + b"\n")
     return [folder / name for name in names]
 
 
-def _save_for_transformers(tok: Tokenizer, folder: Path) -> list[str]:
+def _holds_earlier_save(folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return "tokenry" in json.loads((folder / CONFIG_FILE).read_bytes())
+    return False
+
+
+def _save_for_transformers(tok: Tokenizer, folder: Path, overwrite: bool) -> list[str]:
     """Write a `tokenizer.json` where that can be done, and return the names of the files."""
     names = list(tok.to_files())
-    if "tokenizer.json" not in names:
-        # No conversion may be exact, or the folder may hold the source, which is not replaced.
-        with suppress(ConversionError, StorageError):
-            tok.save(folder, format="tokenizer.json")
-            return ["tokenizer.json", CONFIG_FILE]
-    tok.save(folder)
-    return names
+
+    def attempt(*, replacing: bool) -> list[str]:
+        if "tokenizer.json" not in names:
+            # No conversion may be exact, or the folder may hold the source, which is to stay.
+            with suppress(ConversionError, StorageError):
+                tok.save(folder, format="tokenizer.json", overwrite=replacing)
+                return ["tokenizer.json", CONFIG_FILE]
+        tok.save(folder, overwrite=replacing)
+        return names
+
+    try:
+        return attempt(replacing=False)
+    except StorageError:
+        if not overwrite:
+            raise
+    return attempt(replacing=True)
 
 
 def changed_roles(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> dict[str, str | None]:
