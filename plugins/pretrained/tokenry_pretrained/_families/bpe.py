@@ -27,11 +27,14 @@ ROBERTA = Family(
     {"trim_offsets": True},
 )
 GPT2 = Family("vocab.json", roles(bos=_END, eos=_END, unk=_END))
+QWEN_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 _QWEN = Family(
     "vocab.json",
     roles(eos=_END, unk=_END, pad=_END),
-    pattern=r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    pattern=QWEN_PATTERN,
 )
 # BPE over the characters of BERT's words, each of which ends in a mark.
 _WORDS = {

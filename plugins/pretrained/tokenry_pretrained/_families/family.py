@@ -1,7 +1,9 @@
 """What a row of the family table can say."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from tokenry.plugin import AddedToken
 
 if TYPE_CHECKING:
     from tokenry_pretrained._families.languages import Speech, Translation
@@ -69,8 +71,14 @@ class Family(NamedTuple):
     rules: frozenset[str] = frozenset()
     # Special tokens whose ids follow the file's.
     appended: tuple[str, ...] = ()
+    # The same, given the first id after the file's, where the config may give an id another name.
+    numbered: Callable[[int], Sequence[AddedToken]] | None = None
     # A regex that, with NFC, replaces GPT-2's way to split.
     pattern: str | None = None
+    # The backend's options that the class sets, such as a rank file's `pattern`.
+    options: Mapping[str, Any] = {}
+    # Changes the vocabulary's bytes as the class does, given the config's added tokens by id.
+    rewrite: Callable[[bytes, Mapping[int, str]], bytes] | None = None
 
     # The vocabulary's file, where it has an unusual name, and then the files that go with it.
     files: tuple[str, ...] = ()
