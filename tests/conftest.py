@@ -1,10 +1,12 @@
 import gc
 import os
+import re
 import shutil
 import sys
 import textwrap
 
 import pytest
+from hypothesis import settings
 
 import tiny
 from server import Server
@@ -13,6 +15,33 @@ from tokenry._registry import registry as _registry
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 PRELUDE = "from tokenry.plugin import *\nfrom tokenry._registry.bytes_backend import BytesBackend\n"
+# CI fails on any other skip, since a test that quietly stops running hides what it guarded.
+EXPECTED_SKIPS = (
+    r"\.\./shared/data/.* is absent",
+    r"llama\.cpp",
+    r"free-threaded",
+)
+_unexpected_skips = []
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_logreport(report):
+    if report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not any(re.search(expected, reason) for expected in EXPECTED_SKIPS):
+            _unexpected_skips.append(f"{report.nodeid}: {reason}")
+
+
+pytest_collectreport = pytest_runtest_logreport
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and _unexpected_skips and reporter:
+        reporter.write_line("\n".join(["\nSkips that CI does not expect:", *_unexpected_skips]))
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_collection_finish():

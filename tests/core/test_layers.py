@@ -1,6 +1,7 @@
-"""Imports run one way, as docs/architecture.md says."""
+"""Imports run one way, and the core stays minimal, as docs/architecture.md says."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 import pytest
@@ -8,15 +9,16 @@ import pytest
 from support import ROOT
 
 CORE = ROOT / "core/tokenry"
-LAYERS = ["errors", "_contract", "_plugins", "_locate", "_settings", "_formats", "_runtime", "_features", "_tokenizer", "_load"]  # fmt: skip
-PACKAGES = sorted(ROOT.glob("plugins/*/tokenry_*/__init__.py"))
+LAYERS = ["errors", "hookspecs", "_contract", "_registry", "_files", "_description", "_backend", "_features", "_tokenizer"]  # fmt: skip
+PLUGINS = sorted(path.parent for path in ROOT.glob("plugins/*/tokenry_*/__init__.py"))
+ON_TOP = [ROOT / "tools/tokenry_tools", ROOT / "adapters/tokenry_adapters"]
+NEEDS_PRETRAINED = {f"tokenry_{name}" for name in ("bpe", "gguf", "hf", "sentencepiece", "small")}
 
 
-def imports(path, annotations=True):
-    """Return the modules that a file imports anywhere in it."""
+def imports(path):
+    """Return what a file imports, also inside functions. An import for annotations never runs."""
     found, tree = set(), ast.parse(path.read_bytes())
-    if not annotations:
-        tree.body = [it for it in tree.body if not ast.unparse(it).startswith("if TYPE_CHECKING")]
+    tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             found |= {alias.name for alias in node.names}
@@ -26,54 +28,64 @@ def imports(path, annotations=True):
     return found
 
 
-def imports_under(folder):
+def our_imports(folder):
     paths = folder.rglob("*.py") if folder.is_dir() else [folder.with_suffix(".py")]
-    return {(path.relative_to(ROOT).as_posix(), it) for path in paths for it in imports(path)}
+    return {name for path in paths for name in imports(path) if name.startswith("tokenry")}
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-2])
+@pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_of_the_core_imports_only_from_those_before_it(layer):
-    allowed = LAYERS[: LAYERS.index(layer) + 1]
-    ours = [it for it in imports_under(CORE / layer) if it[1].startswith("tokenry")]
-    assert [it for it in ours if it[1].split(".")[1] not in allowed] == []
-
-
-def test_no_modules_of_the_core_import_each_other_in_a_circle():
-    """An import inside a function counts. One for annotations does not, since it never runs."""
-    paths = {
-        ".".join(it.relative_to(CORE.parent).with_suffix("").parts): it for it in CORE.rglob("*.py")
-    }
-    graph = {}
-    for name, path in paths.items():
-        found = imports(path, annotations=False)
-        graph[name] = {*found, *(it.rpartition(".")[0] for it in found)} & paths.keys()
-    assert "tokenry._tokenizer" in graph["tokenry._load"]
-    TopologicalSorter(graph).prepare()  # raises for a circle
+    allowed = [*LAYERS[: LAYERS.index(layer) + 1], "_pickling"]
+    assert {
+        name for name in our_imports(CORE / layer) if name.split(".")[1] not in allowed
+    } == set()
 
 
 def test_every_folder_of_the_core_has_its_place():
     folders = {path.parent.name for path in CORE.glob("*/__init__.py")}
-    assert folders == {*LAYERS[1:-2], "_training", "testing"}  # those two are built on top
+    assert folders == {*LAYERS[2:], "testing"}
+
+
+@pytest.mark.parametrize("package", [CORE, *PLUGINS, *ON_TOP], ids=lambda path: path.name)
+def test_no_modules_import_each_other_in_a_circle(package):
+    paths = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in [*package.rglob("*.py"), *package.rglob("*.pyi")]
+    }  # fmt: skip
+    graph = {}
+    for module, path in paths.items():
+        named = {name if name in paths else name.rpartition(".")[0] for name in imports(path)}
+        graph[module] = named & paths.keys() - {module}
+    assert any(graph.values())
+    TopologicalSorter(graph).prepare()  # raises for a circle
 
 
 def test_the_core_imports_no_plugin():
-    assert [it for it in imports_under(CORE) if it[1].startswith("tokenry_")] == []
+    assert {name for name in our_imports(CORE) if name.startswith("tokenry_")} == set()
 
 
-@pytest.mark.parametrize("package", PACKAGES, ids=lambda it: it.parent.name)
-def test_a_plugin_imports_only_the_plugin_module_and_itself(package):
-    allowed = ("tokenry.plugin.", f"{package.parent.name}.")
-    ours = [it for it in imports_under(package.parent) if it[1].startswith("tokenry")]
-    assert ours
-    assert [it for it in ours if not it[1].startswith(allowed)] == []
-
-
-@pytest.mark.parametrize("folder", ["tools/tokenry_tools", "adapters/tokenry_adapters"])
-def test_tools_and_adapters_import_only_public_names(folder):
-    assert [it for it in imports_under(ROOT / folder) if it[1].startswith("tokenry._")] == []
+@pytest.mark.parametrize("package", [*PLUGINS, *ON_TOP], ids=lambda path: path.name)
+def test_a_plugin_imports_only_public_names_and_no_other_plugin(package):
+    allowed = {"tokenry", *["tokenry_pretrained"] * (package.name in NEEDS_PRETRAINED)}
+    others = {name for name in our_imports(package) if name.split(".")[0] != package.name}
+    assert others
+    assert {name for name in others if name.split(".")[0] not in allowed or "._" in name} == set()
 
 
 def test_only_the_adapters_import_transformers():
-    folders = [CORE, ROOT / "tools/tokenry_tools", *(it.parent for it in PACKAGES)]
-    found = set().union(*map(imports_under, folders))
-    assert [it for it in found if it[1].split(".")[0] == "transformers"] == []
+    paths = [path for folder in (CORE, ON_TOP[0], *PLUGINS) for path in folder.rglob("*.py")]
+    assert [path for path in paths if "transformers" in {name.split(".")[0] for name in imports(path)}] == []  # fmt: skip
+
+
+def test_the_core_is_small():
+    assert sum(path.read_text().count("\n") for path in CORE.rglob("*.py")) < 6000
+
+
+def test_the_core_names_no_model_or_vendor_outside_its_table_of_extras():
+    foreign = re.compile(
+        r"https?://(?!git-lfs)|huggingface|jinja2|tokenizer_config|_decoder\"|do_lower_case"
+        r"|\b(gpt-?\d|bert|llama|qwen|mistral|whisper|t5)\b",
+        re.IGNORECASE,
+    )
+    paths = [path for path in CORE.rglob("*.py") if path.name != "extras.py"]
+    assert [(path.name, found[0]) for path in paths if (found := foreign.search(path.read_text()))] == []  # fmt: skip

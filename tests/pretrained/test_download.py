@@ -72,5 +72,5 @@ def test_a_factorys_tokenizer_is_copied_under_the_same_rule(files, tmp_path):
         get_tokenizer(download("made", tmp_path)).fingerprint == get_tokenizer("made").fingerprint
     )
     shutil.copytree(files / "llama", tmp_path / "other/made")
-    with pytest.raises(StorageError, match="is there already"):
+    with pytest.raises(StorageError, match="already exists"):
         download("made", tmp_path / "other")

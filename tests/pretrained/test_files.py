@@ -8,7 +8,7 @@ import pytest
 
 import tiny
 from support import run_python
-from tokenry import InvalidFileError, TokenryError, TokenryWarning, get_tokenizer
+from tokenry import DeclinedError, InvalidFileError, TokenryError, get_tokenizer
 
 # Each case's files: the vocabulary first.
 FILES = {
@@ -29,7 +29,7 @@ TEXTS = [*tiny.SENTENCES, *tiny.random_texts(30, ["<s>", "[CLS]"])]
 
 
 def ids(root, case):
-    return tiny.load(root, case).encode_batch(TEXTS).tolist()
+    return tiny.load(root, case).encode_batch(TEXTS, parse_special=True).tolist()
 
 
 def edit_model(root, change):
@@ -114,9 +114,9 @@ def test_a_truncated_file_is_named(case, name, share, own_files):
     assert name in str(caught.value)
 
 
-def test_a_list_of_tokens_shorter_than_its_model_is_noticed(own_files):
+def test_a_list_of_tokens_shorter_than_its_model_is_refused(own_files):
     tiny.edit_json(own_files / "bert-vocab/config.json", vocab_size=30522)
-    with pytest.warns(TokenryWarning, match=r"vocab\.txt.*truncated.*30522"):
+    with pytest.raises(DeclinedError, match=r"vocab\.txt.*truncated.*30522.*load it alone"):
         get_tokenizer(own_files / "bert-vocab")
     (own_files / "bert-vocab/vocab.txt").write_bytes(
         (own_files / "bert-vocab/vocab.txt").read_bytes()[:-2]
@@ -125,9 +125,9 @@ def test_a_list_of_tokens_shorter_than_its_model_is_noticed(own_files):
         get_tokenizer(own_files / "bert-vocab")
 
 
-def test_a_list_of_tokens_longer_than_its_model_is_noticed(own_files):
+def test_a_list_of_tokens_longer_than_its_model_is_refused(own_files):
     tiny.edit_json(own_files / "bert-vocab/config.json", vocab_size=100)
-    with pytest.warns(TokenryWarning, match="ids that the model lacks.*has 100"):
+    with pytest.raises(DeclinedError, match=r"ids that the model lacks.*has 100"):
         tiny.load(own_files, "hf-wordpiece")
 
 
@@ -202,8 +202,7 @@ def test_no_code_runs_from_a_models_files(own_files, tmp_path):
     (folder / "custom.py").write_text(f"open({str(proof)!r}, 'w')")
     remote = {"tokenizer_class": "Custom", "auto_map": {"AutoTokenizer": ["custom.Custom", None]}}
     tiny.edit_json(folder / "tokenizer_config.json", **remote)
-    with pytest.warns(UserWarning, match="does not run"):
-        assert get_tokenizer(folder).encode("") == [0, 2]
+    assert get_tokenizer(folder).encode("") == [0, 2]
     (own_files / "llama/tokenizer.model").write_bytes(
         f"cbuiltins\nopen\n(V{proof}\nVw\ntR.".encode()
     )

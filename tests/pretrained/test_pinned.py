@@ -18,7 +18,8 @@ from tokenry import (
     TokenryWarning,
     get_tokenizer,
 )
-from tokenry._locate import catalogue, fetch
+from tokenry_pretrained._catalogue import fetch
+from tokenry_pretrained._catalogue import hashes as catalogue
 
 LOAD = """
 import sys
@@ -35,7 +36,7 @@ def ids(server, files, tmp_path, monkeypatch):
     path = files / "roberta-json/tokenizer.json"
     server.files[catalogue.GPT2_PATH] = path.read_bytes()
     monkeypatch.setattr(catalogue, "GPT2_SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
-    monkeypatch.setattr(fetch, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(fetch, "RETRIES", fetch.RETRIES.new(backoff_factor=0))
     monkeypatch.setenv("HF_ENDPOINT", server.url)
     monkeypatch.setenv("TOKENRY_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)

@@ -32,9 +32,10 @@ def behaviour(tok, texts):
         (tok.fingerprint, tok.backend, tok.get_vocab(), dict(tok.special_tokens), roles),
         (tok.model_max_length, tok.supports("chat"), tok("a", "b")),
         tok.encode_batch(texts, parse_special=False).tolist(),
-        tok.decode_batch(tok.encode_batch(texts)),
-        tok.decode_batch(tok.encode_batch(texts), skip_special_tokens=True),
-        [tok.annotate(text, "a pair") for text in texts],
+        (tok.settings.typed - {"[MASK]", "<mask>"}, tok.settings.stop_ids),
+        tok.decode_batch(tok.encode_batch(texts, parse_special=True)),
+        tok.decode_batch(tok.encode_batch(texts, parse_special=True), skip_special_tokens=True),
+        [tok.annotate(text, "a pair", parse_special=True) for text in texts],
     ]
 
 
@@ -71,8 +72,12 @@ def assert_others_agree(folder, tok, texts):
         AutoTokenizer.from_pretrained(folder),
     )
     for text in texts:
-        assert tok.encode(text) == plain.encode(text).ids == auto.encode(text)
-        assert tok.annotate(text, "b").ids == plain.encode(text, "b").ids == auto.encode(text, "b")
+        assert tok.encode(text, parse_special=True) == plain.encode(text).ids == auto.encode(text)
+        assert (
+            tok.annotate(text, "b", parse_special=True).ids
+            == plain.encode(text, "b").ids
+            == auto.encode(text, "b")
+        )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +126,7 @@ def test_saving_over_another_model_leaves_nothing_of_it_but_what_is_no_tokenizer
     tiny.write_json(folder / "special_tokens_map.json", {"pad_token": "stale"})
     (folder / "chat_template.jinja").write_text("stale")
     (folder / "weights.model").write_text("weights")
-    each.save(folder)
+    each.save(folder, overwrite=True)
     assert get_tokenizer(folder).fingerprint == each.fingerprint
     assert (folder / "weights.model").read_text() == "weights"
     assert not any(b"stale" in data for data in contents(folder).values())
@@ -150,7 +155,7 @@ def test_a_failed_save_leaves_what_was_there(call, fails_at, own_files, monkeypa
 
     monkeypatch.setattr(os, call, failing)
     with pytest.raises(StorageError, match="No space left"):
-        tok.save(folder)
+        tok.save(folder, overwrite=True)
     assert contents(folder) == before
 
 

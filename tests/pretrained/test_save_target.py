@@ -153,12 +153,13 @@ def test_a_file_that_is_no_tokenizers_is_not_replaced(case, name, files, tmp_pat
     assert_refused(tiny.load(files, case), tmp_path, name)
 
 
-def test_our_own_earlier_save_is_replaced_and_a_later_file_stays(files, tmp_path):
+def test_our_own_earlier_save_is_replaced_on_request_and_a_later_file_stays(files, tmp_path):
     tiny.load(files, "bpe-vocab").with_roles(pad_token="<p>").save(tmp_path)
     shutil.copy(files / "bert-vocab/vocab.txt", tmp_path)
     for case in ("bpe-vocab", "sp-t5", "bytes"):
         tok = tiny.load(files, case)
-        tok.save(tmp_path)
+        assert_refused(tok, tmp_path, "overwrite=True")
+        tok.save(tmp_path, overwrite=True)
         assert get_tokenizer(tmp_path).fingerprint == tok.fingerprint
         assert contents(tmp_path).keys() == {*tok.to_files(), "vocab.txt"}
 

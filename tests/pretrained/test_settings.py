@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -6,7 +7,7 @@ from transformers import AutoTokenizer
 
 import tiny
 from support import hub_folder, shared
-from tokenry import InvalidFileError, OptionError, TokenryWarning, get_tokenizer
+from tokenry import DeclinedError, InvalidFileError, OptionError, get_tokenizer
 
 ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
 
@@ -18,8 +19,8 @@ def assert_equals_transformers(folder, **arguments):
     assert tok.get_vocab() == reference.get_vocab()
     added = list(reference.get_added_vocab())
     for text in [*tiny.SENTENCES, *tiny.random_texts(100, added[:6] + added[-6:])]:
-        assert tok(text, "Ünd")["input_ids"] == reference(text, "Ünd")["input_ids"]
-        assert tok.encode(text) == reference.encode(text)
+        assert tok(text, "Ünd", parse_special=True)["input_ids"] == reference(text, "Ünd")["input_ids"]
+        assert tok.encode(text, parse_special=True) == reference.encode(text)
     return tok
 
 
@@ -100,17 +101,20 @@ def test_lengths_and_sides_come_from_the_config(own_files):
 
 
 @pytest.mark.parametrize("folder", ["bert-vocab", "roberta-vocab", "llama"])
-def test_an_unknown_family_is_loaded_plainly_with_a_warning(folder, own_files):
+def test_an_unknown_family_is_refused_with_the_way_to_its_bare_file(folder, own_files):
     tiny.edit_json(own_files / folder / "tokenizer_config.json", tokenizer_class="FutureTokenizer")
-    with pytest.warns(TokenryWarning, match="FutureTokenizer"):
-        assert get_tokenizer(own_files / folder).encode("") == []
+    with pytest.raises(DeclinedError, match="FutureTokenizer") as caught:
+        get_tokenizer(own_files / folder)
+    bare_file = re.search(r"get_tokenizer\('(.*)'\)", str(caught.value))[1]
+    assert get_tokenizer(bare_file).encode("") == []
 
 
 def test_a_file_is_read_without_its_folder(files):
     assert get_tokenizer(files / "llama/tokenizer.model").encode("") == []
     assert get_tokenizer(files / "roberta-vocab/vocab.json").special_tokens == {}
-    with pytest.warns(TokenryWarning, match="lowercase"):
-        assert get_tokenizer(files / "bert-vocab/vocab.txt").tokenize("Cat") == ["[UNK]"]
+    assert get_tokenizer(files / "bert-vocab/vocab.txt", lowercase=False).tokenize("Cat") == [
+        "[UNK]"
+    ]
     assert get_tokenizer(files / "bert-vocab/vocab.txt", lowercase=True).tokenize("Cat") == ["cat"]
 
 

@@ -13,7 +13,7 @@ from tokenry._description.added import AddedTokens, checked_token
 from tokenry._description.readers import find_readers, vocabulary_patterns
 from tokenry._files.folder import Folder
 from tokenry._registry.claims import recognize
-from tokenry._registry.extras import LAYOUT_FILES
+from tokenry._registry.extras import LAYOUT_FILES, STAND_INS
 from tokenry._registry.registry import registry
 from tokenry.errors import MissingFileError, OptionError
 
@@ -26,6 +26,11 @@ def describe(files: LocatedFiles, backend: str | None, options: dict[str, Any]) 
     folder = files.folder
     for name, extra in LAYOUT_FILES.items():
         if (files.file.name == name and not backend) if files.file else folder.names(name):
+            if extra == "pretrained":  # a backend's extra brings that one too
+                present = (
+                    format for format in STAND_INS if any(map(folder.names, format.patterns))
+                )
+                extra = next((format.backends[-1] for format in present if format.backends), extra)
             raise registry().missing(f"{folder.location}/{name}", extra)
     file = files.file or _vocabulary_in(folder, backend)
     if format := recognize(file.data, file.location, registry().formats()):

@@ -171,7 +171,7 @@ def test_a_long_list_of_added_tokens_is_read_as_tokenizers_reads_it(indent, own_
     assert tok.get_vocab() == reference.get_vocab()
     assert set(tok.special_tokens) == {it["content"] for it in entries if it["special"]}
     for text in tiny.random_texts(300, [it["content"] for it in entries]):
-        assert tok.encode(text) == reference.encode(text).ids
+        assert tok.encode(text, parse_special=True) == reference.encode(text).ids
 
 
 @pytest.mark.parametrize(

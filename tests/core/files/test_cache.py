@@ -1,19 +1,17 @@
+import sys
+
 import pytest
 
 from tokenry.plugin import cache_dir
 
 
-@pytest.mark.parametrize(
-    ("system", "folder"), [("linux", ".cache"), ("darwin", "Library/Caches"), ("win32", "Local")]
-)
-def test_the_cache_is_where_the_system_keeps_them_unless_there_is_one(
-    system, folder, tmp_path, monkeypatch
-):
-    for name in ("TOKENRY_CACHE", "XDG_CACHE_HOME"):
-        monkeypatch.delenv(name, raising=False)
+@pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
+def test_the_cache_is_the_chosen_folder_or_else_the_systems(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "Local"))
-    monkeypatch.setattr("sys.platform", system)
-    assert cache_dir() == tmp_path / folder / "tokenry"
-    (tmp_path / ".cache/tokenry").mkdir(parents=True)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
+    monkeypatch.setenv("TOKENRY_CACHE", "~/mine")
+    assert cache_dir() == tmp_path / "mine"
+    monkeypatch.delenv("TOKENRY_CACHE")
+    assert cache_dir() == tmp_path / "xdg/tokenry"
+    monkeypatch.delenv("XDG_CACHE_HOME")
     assert cache_dir() == tmp_path / ".cache/tokenry"

@@ -29,7 +29,7 @@ def test_openais_model_names_map_as_in_tiktoken():
         assert model in list_tokenizers()
     for prefix in tiktoken.model.MODEL_PREFIX_TO_ENCODING:
         model = prefix + ("2025" if prefix.endswith("-") else "-2025")
-        assert names.encoding_by_prefix(model) == tiktoken.model.encoding_name_for_model(model)
+        assert names.encoding_of_model(model) == tiktoken.model.encoding_name_for_model(model)
 
 
 @pytest.mark.parametrize("name", [*catalogue.RANK_FILES, *catalogue.VARIANTS])
@@ -41,7 +41,7 @@ def test_an_encodings_special_tokens_are_tiktokens(name, monkeypatch):
     expected = openai_public.ENCODING_CONSTRUCTORS[name]()["special_tokens"]
     tok = get_tokenizer(name, offline=True)
     assert dict(tok.special_tokens) == expected
-    assert tok.encode("".join(expected)) == list(expected.values())
+    assert tok.encode("".join(expected), parse_special=True) == list(expected.values())
     assert tok.eos_id == expected["<|endoftext|>"]
 
 
@@ -127,13 +127,15 @@ def test_each_way_to_fail_has_its_own_error(own_files):
         ("", "roberta-json", "bpe"),
         ("", "unigram-json", "bpe"),
         ("", "bert-vocab", "bpe"),
-        ("hf", "t5", "sentencepiece"),
+        ("", "t5", "sentencepiece"),
+        ("pretrained", "roberta-json", "bpe"),
+        ("pretrained hf", "t5", "sentencepiece"),
     ],
 )
 @pytest.mark.usefixtures("own_registry")
 def test_a_missing_plugin_names_its_extra(installed, source, extra, files):
     registry = _registry.registry()
-    registry._plugins = [it for it in registry._plugins if it.entry_point.name == installed]
+    registry._plugins = [it for it in registry._plugins if it.entry_point.name in installed.split()]
     with pytest.raises(MissingPluginError, match=rf'pip install "tokenry\[{extra}\] @ file:'):
         get_tokenizer(files / source)
 
@@ -141,7 +143,9 @@ def test_a_missing_plugin_names_its_extra(installed, source, extra, files):
 @pytest.mark.usefixtures("own_registry")
 def test_what_our_engines_decline_names_the_extra_that_takes_anything(own_files):
     registry = _registry.registry()
-    registry._plugins = [it for it in registry._plugins if it.entry_point.name == "bpe"]
+    registry._plugins = [
+        it for it in registry._plugins if it.entry_point.name in ("bpe", "pretrained")
+    ]
     path = own_files / "unigram-json/tokenizer.json"
     tiny.edit_json(path, pre_tokenizer={"type": "UnicodeScripts"})
     with pytest.raises(MissingPluginError, match=r"UnicodeScripts.*tokenry\[hf\]"):

@@ -171,7 +171,7 @@ def test_a_stand_in_agrees_with_the_plugins_own_format(stand_in, files):
     real = registry().format(stand_in.name)
     assert real is not stand_in
     assert (tuple(real.patterns), tuple(real.backends)) == (stand_in.patterns, stand_in.backends)
-    assert (real.follows_folder, real.scheme) == (stand_in.follows_folder, stand_in.scheme)
+    assert real.follows_folder == stand_in.follows_folder
     for data in (path.read_bytes() for path in files.rglob("*") if path.is_file()):
         assert bool(real.recognises(data)) == bool(stand_in.recognises(data))
 

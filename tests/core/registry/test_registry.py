@@ -256,3 +256,32 @@ def test_listing_imports_no_engine():
 def test_loading_imports_only_the_engine_in_use(folder, allowed, files):
     loaded = modules_after("tokenry.get_tokenizer(sys.argv[1]).encode_batch(['a'])", files / folder)
     assert set() < loaded & (ENGINES | NEVER) <= allowed
+
+
+GREETING = """
+    @hookimpl
+    def tokenry_names():
+        return {"greeting": "bytes"}
+"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"[console_scripts]\nno equals sign\n", b"[a]\nb = c d e!\n", b"\xff\xfe[", b"[tokenry]\n?\n"],
+)
+def test_a_malformed_entry_point_in_another_package_harms_no_load(content, install, tmp_path):
+    install("good", GREETING)
+    (tmp_path / "site/stranger-1.0.dist-info").mkdir()
+    (tmp_path / "site/stranger-1.0.dist-info/entry_points.txt").write_bytes(content)
+    assert get_tokenizer("greeting").encode("a") == [97]
+    assert all(info.available for info in list_backends())
+
+
+def test_a_shadowed_copy_of_a_plugin_is_passed_over(install, tmp_path, monkeypatch):
+    install("good", GREETING)
+    older = tmp_path / "later/Acme.Good-0.9.dist-info"
+    older.mkdir(parents=True)
+    (older / "entry_points.txt").write_text("[tokenry]\ngood = acme_good_as_it_was\n")
+    monkeypatch.setattr("sys.path", [*sys.path, str(older.parent)])
+    assert get_tokenizer("greeting").encode("a") == [97]
+    assert all(info.available for info in list_backends())

@@ -32,6 +32,7 @@ SETTINGS_FILES = (CONFIG_FILE, *TOKEN_FILES, *TEMPLATE_FILES)
 CARRIED = (
     "additional_special_tokens",
     "chat_control_tokens",
+    "chat_format",
     "clean_up_tokenization_spaces",
     "extra_special_tokens",
     "processor_class",

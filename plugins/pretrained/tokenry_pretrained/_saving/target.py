@@ -184,7 +184,7 @@ class _Target:
         for key, (value, _) in theirs.explain().settings.items():
             has_followed = key == "added_tokens" or (key == "template" and self._changed)
             is_meant = key in self._changed or has_followed or key in settings.metadata
-            if key in ours and ours[key][0] != value and not is_meant:
+            if (ours[key][0] != value if key in ours else value) and not is_meant:
                 yield "it", f"the setting {key}={value!r:.80}"
 
     def _dropped(self, files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:

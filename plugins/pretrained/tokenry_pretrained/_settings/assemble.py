@@ -256,7 +256,11 @@ class _Assembly:
         config = self._config
         if config.was_asked(_CLEAN_UP) and config.get(_CLEAN_UP, bool):
             raise OptionError(f"{_CLEAN_UP}=True cannot be honoured: it loses text. Leave it out.")
-        return {key: config.in_files(key) for key in CARRIED if config.in_files(key) is not None}
+        carried = {key: config.in_files(key) for key in CARRIED if config.in_files(key) is not None}
+        # Mistral states the version of its chat format only in the name, which a save changes.
+        if named := re.search(r"\.model\.(v\d+)(?:m\d+)?$", self._backend.source.file.name):
+            carried["chat_format"] = f"mistral-{named[1]}"
+        return carried
 
     def _decoding(self, choices: Mapping[str, Any]) -> Decoding | None:
         rules, pipeline = self._config.family.decoding, self._backend.source.pipeline

@@ -18,6 +18,8 @@ def typed_tokens(
     special = settings.special_tokens()
     typed = {*map(str, config.own("typed", list) or ()), *_blanks(settings, config, special)}
     typed |= created
+    if backend.name == "bytes":  # it has no tokens of its own
+        typed.update(special)
     if "mask_token" not in settings.roles:  # a file that is read alone names no roles
         typed.update(_MASKS)
     # Some configs pad with "!", or part words with "|". Those are ordinary text as well.
