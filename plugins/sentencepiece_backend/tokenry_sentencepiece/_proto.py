@@ -35,10 +35,14 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
     ],
     "Trainer": [
         ("model_type", 3, "int32", "1"),
+        ("max_sentencepiece_length", 20, "int32", "16"),
         ("split_by_unicode_script", 21, "bool", "true"),
+        ("split_by_whitespace", 22, "bool", "true"),
         ("split_by_number", 23, "bool", "true"),
         ("treat_whitespace_as_suffix", 24, "bool", "false"),
         ("split_digits", 25, "bool", "false"),
+        ("allow_whitespace_only_pieces", 26, "bool", "false"),
+        ("byte_fallback", 35, "bool", "false"),
     ],
     "Model": [
         ("pieces", 1, "Piece", None),
