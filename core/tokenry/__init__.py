@@ -28,7 +28,7 @@ from tokenry.errors import (
 # Type checkers take this name for true. Importing it from `typing` would be most of our import.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from tokenry._backend.batch import TokenBatch
+    from tokenry._backend.batch import TokenBatch, TokenCounts
     from tokenry._contract.protocols import AddedToken, Decoder, Encoder
     from tokenry._features.chat import AnnotatedChat
     from tokenry._features.chunks import Chunk
@@ -60,7 +60,7 @@ __all__ = [
 
 # Names are imported on first use, so that `import tokenry` costs next to nothing.
 _HOMES = {
-    "_backend.batch": "TokenBatch",
+    "_backend.batch": "TokenBatch TokenCounts",
     "_contract.protocols": "AddedToken Decoder Encoder",
     "_features.chat": "AnnotatedChat",
     "_features.chunks": "Chunk",

@@ -39,6 +39,7 @@ class LoadedBackend:
 
         self.added_tokens: Mapping[AddedToken, int] = member("added_tokens", {})
         self.roles: Mapping[str, str] = member("roles", {})
+        self.decodes_by_token: bool = member("decodes_by_token", False)
         self.dropout: float | None = member("dropout")
         self.normalize: Callable[[str], str] = member("normalize", lambda text: text)
         self.align: Callable[[str], Sequence[tuple[int, int]]] = member("align")

@@ -48,7 +48,11 @@ class Decoder(Protocol):
 
 
 class Backend(Encoder, Decoder, Protocol):
-    """All that a backend must supply. It is shared between threads and never changes."""
+    """All that a backend must supply. It is shared between threads and never changes.
+
+    It may set `decodes_by_token = True` if, once a text has begun, each id adds the same bytes
+    whatever stands around it. A stream then decodes each id only once.
+    """
 
     def get_vocab(self) -> Mapping[str, int]:
         """Return each token's name and id."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, SupportsIndex
 
 from tokenry._backend.arguments import as_list, check_flags, one_or_many, refuse_mapping
-from tokenry._backend.batch import TokenBatch
+from tokenry._backend.batch import TokenBatch, TokenCounts
 from tokenry._backend.codec import ParseSpecial
 from tokenry._tokenizer.base import TokenizerBase
 
@@ -127,7 +127,7 @@ class CodingMethods(TokenizerBase):
         add_special_tokens: bool = True,
         parse_special: ParseSpecial = None,
         threads: int | None = None,
-    ) -> Sequence[int]:
+    ) -> TokenCounts:
         """Count each text's tokens. The arguments and errors are those of `encode_batch`.
 
         Example:

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tokenry_pretrained._catalogue.hashes import encoding_of
     from tokenry_pretrained._families.family import Decoding, Family, roles
+    from tokenry_pretrained._families.own_code import KIMI_PATTERN
     from tokenry_pretrained._pipeline.character_map import character_map_steps
     from tokenry_pretrained._pipeline.pieces import merges_by_score, ranked_by_score
     from tokenry_pretrained._pipeline.pipeline import Pipeline
     from tokenry_pretrained._pipeline.tokenizer_json import TokenizerJson
 
 __all__ = [
+    "KIMI_PATTERN",
     "Decoding",
     "Family",
     "Pipeline",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "_catalogue.hashes": "encoding_of",
     "_families.family": "Decoding Family roles",
+    "_families.own_code": "KIMI_PATTERN",
     "_pipeline.character_map": "character_map_steps",
     "_pipeline.pieces": "merges_by_score ranked_by_score",
     "_pipeline.pipeline": "Pipeline",

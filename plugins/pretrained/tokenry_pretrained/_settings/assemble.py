@@ -58,6 +58,7 @@ class _Assembly:
             self._add_from_head(self._head)
         self._add_from_family()
         self._add_from_config()
+        self._add_numbered()
         if self._family.algorithm:  # its classes set their tokens' flags last
             self._add_own_tokens()
         roles = self._roles() | self._other_roles()
@@ -152,6 +153,14 @@ class _Assembly:
             self._table.add(AddedToken(content, normalized=False, special=is_special))
         for content in (*family.appended, *self._extra_ids()):
             self._table.add(AddedToken(content, normalized=False, special=True))
+
+    def _add_numbered(self) -> None:
+        """Add the tokens that a class numbers itself, unless the config uses the id or the name."""
+        table, first_id, numbered = self._table, self._backend.size, self._family.numbered
+        for token_id, token in enumerate(numbered(first_id) if numbered else (), first_id):
+            known_id = table.id_of(token.content)
+            if known_id == token_id or (known_id is None and not table.has_id(token_id)):
+                table.put(token, token_id)
 
     def _language_tokens(self) -> list[str]:
         family = self._family

@@ -1,7 +1,7 @@
 """From a chosen file, its config and the caller's options to the source that a loader gets."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from tokenry.plugin import (
@@ -89,6 +89,10 @@ def prepare(
         options = {key: value for key, value in options.items() if key not in format.options}
 
     family = config.family if is_familys else Family()
+    if builds and family.rewrite:
+        file = _rewritten(file, config, family.rewrite)
+    if builds:
+        options = {**family.options, **options}
     plain = Prepared(
         Source(file, {file.name: file}, options), None, family, special_tokens, origins
     )
@@ -97,6 +101,14 @@ def prepare(
     if format and format.follows_folder:
         return _following(plain, folder, config)
     return plain
+
+
+def _rewritten(
+    file: SourceFile, config: Config, rewrite: Callable[[bytes, Mapping[int, str]], bytes]
+) -> SourceFile:
+    stated = config.added_tokens()
+    added = {token_id: token.content for token, token_id in stated.pairs} if stated else {}
+    return SourceFile(file.name, rewrite(file.data, added), file.format, file.location)
 
 
 def _declared(file: SourceFile, format: Format | None) -> list[str]:
