@@ -52,10 +52,11 @@ __all__ = [
     "DeclinedError", "DecodeStream", "Decoder", "DownloadError", "Encoder", "Encoding",
     "EngineError", "Explanation", "GatedRepoError", "InvalidFileError", "LengthError",
     "MissingFileError", "MissingPluginError", "OfflineError", "OptionError", "PluginError", "Reply",
-    "StorageError", "TokenBatch", "Tokenizer", "TokenryError", "TokenryWarning", "ToolCall",
-    "UnknownFormatError", "UnknownIdError", "UnknownTokenizerError", "UnsupportedFeatureError",
-    "count_words", "download", "extend", "from_files", "get_tokenizer", "list_backends",
-    "list_tokenizers", "old_ids", "prune", "register_backend", "register_tokenizer", "train",
+    "StorageError", "TokenBatch", "TokenCounts", "Tokenizer", "TokenryError", "TokenryWarning",
+    "ToolCall", "UnknownFormatError", "UnknownIdError", "UnknownTokenizerError",
+    "UnsupportedFeatureError", "count_words", "download", "extend", "from_files", "get_tokenizer",
+    "list_backends", "list_tokenizers", "old_ids", "prune", "register_backend",
+    "register_tokenizer", "train",
 ]  # fmt: skip
 
 # Names are imported on first use, so that `import tokenry` costs next to nothing.

@@ -82,46 +82,28 @@ from tokenry.errors import (
 )
 
 if TYPE_CHECKING:
-<<<<<<< ours
-    from tokenry._backend.matcher import WHITESPACE, Matcher
-    from tokenry._contract.trainer import Trainer, TrainingJob, WordCounts
-=======
-    from tokenry._backend.matcher import Matcher
+    from tokenry._backend.matcher import WHITESPACE, AddedTokenSplitter, Matcher
     from tokenry._contract.trainer import TokenRules, Trainer, TrainingJob, WordCounts
->>>>>>> theirs
     from tokenry._features.chat import ChatFormat, ChatPiece, ChatRequest
     from tokenry._features.encoding import Part
 
 __all__ = [
     "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_TOKEN_BYTES", "REVISION_FILE", "ROLES", "WHITESPACE",
-    "AddedToken", "AddedTokens", "Backend", "ChatFormat", "ChatPiece", "ChatRequest", "Contents",
-    "ConversionError", "DeclinedError", "Decoder", "Description", "Encoder", "Engine",
-    "EngineError", "FamilyBehavior", "Folder", "Format", "InvalidFileError", "Layout",
-    "LoadedBackend", "Loader", "LocalFolder", "LocatedFiles", "Locator", "Matcher", "MemoryFolder",
-<<<<<<< ours
-    "MissingFileError", "OptionError", "ParseSpecial", "Part", "PluginError", "PostProcessor",
-    "RangedFile", "Request", "Settings", "Slot", "Source", "SourceFile", "Spans", "StorageError",
-    "SupportsAddedTokens", "SupportsBatches", "SupportsNormalization", "SupportsOffsets",
-    "SupportsSampling", "TokenCodec", "TokenryWarning", "Trainer", "TrainingJob",
-    "UnknownFormatError", "UnknownTokenizerError", "WordCounts", "Written", "as_file_name",
-    "atomic_file", "bytes_to_name", "cache_dir", "check_flags", "check_nesting", "check_tokens",
-    "check_vocab", "checked_token", "collect", "extracting_formats", "find_files", "find_locator",
-    "find_readers", "flattened", "follow_names", "hookimpl", "install_hint", "is_shipped",
-    "load_backend", "load_files", "loaders_claiming", "local_files", "matching", "name_to_bytes",
-    "on_search_path", "plugin_errors", "read_file", "read_ranged", "recognize", "refuse_mapping",
-    "registry", "repaired", "require", "spell_added", "thread_count", "token_ids",
-=======
-    "MissingFileError", "OptionError", "PluginError", "PostProcessor", "RangedFile", "Request",
-    "Settings", "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens",
-    "SupportsBatches", "SupportsNormalization", "SupportsOffsets", "SupportsSampling", "TokenRules",
-    "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError", "UnknownTokenizerError",
-    "WordCounts", "Written", "as_file_name", "atomic_file", "bytes_to_name", "cache_dir",
-    "check_nesting", "check_tokens", "check_vocab", "checked_token", "collect",
-    "extracting_formats", "find_files", "find_locator", "find_readers", "flattened", "follow_names",
-    "hookimpl", "install_hint", "is_shipped", "load_backend", "load_files", "loaders_claiming",
-    "local_files", "matching", "name_to_bytes", "on_search_path", "plugin_errors", "read_file",
-    "read_ranged", "recognize", "registry", "repaired", "require", "spell_added", "thread_count",
->>>>>>> theirs
+    "AddedToken", "AddedTokenSplitter", "AddedTokens", "Backend", "ChatFormat", "ChatPiece",
+    "ChatRequest", "Contents", "ConversionError", "DeclinedError", "Decoder", "Description",
+    "Encoder", "Engine", "EngineError", "FamilyBehavior", "Folder", "Format", "InvalidFileError",
+    "Layout", "LoadedBackend", "Loader", "LocalFolder", "LocatedFiles", "Locator", "Matcher",
+    "MemoryFolder", "MissingFileError", "OptionError", "ParseSpecial", "Part", "PluginError",
+    "PostProcessor", "RangedFile", "Request", "Settings", "Slot", "Source", "SourceFile", "Spans",
+    "StorageError", "SupportsAddedTokens", "SupportsBatches", "SupportsNormalization",
+    "SupportsOffsets", "SupportsSampling", "TokenCodec", "TokenRules", "TokenryWarning", "Trainer",
+    "TrainingJob", "UnknownFormatError", "UnknownTokenizerError", "WordCounts", "Written",
+    "as_file_name", "atomic_file", "bytes_to_name", "cache_dir", "check_flags", "check_nesting",
+    "check_tokens", "check_vocab", "checked_token", "collect", "extracting_formats", "find_files",
+    "find_locator", "find_readers", "flattened", "follow_names", "hookimpl", "install_hint",
+    "is_shipped", "load_backend", "load_files", "loaders_claiming", "local_files", "matching",
+    "name_to_bytes", "on_search_path", "plugin_errors", "read_file", "read_ranged", "recognize",
+    "refuse_mapping", "registry", "repaired", "require", "spell_added", "thread_count", "token_ids",
     "vocabulary_patterns", "warn", "write_cache",
 ]  # fmt: skip
 
@@ -130,14 +112,9 @@ hookimpl = pluggy.HookimplMarker("tokenry")
 
 # Every load imports this module, and few need these.
 _HOMES = {
-<<<<<<< ours
-    "_backend.matcher": "Matcher WHITESPACE",
+    "_backend.matcher": "AddedTokenSplitter Matcher WHITESPACE",
     "_features.encoding": "Part",
-    "_contract.trainer": "Trainer TrainingJob WordCounts",
-=======
-    "_backend.matcher": "Matcher",
     "_contract.trainer": "TokenRules Trainer TrainingJob WordCounts",
->>>>>>> theirs
     "_features.chat": "ChatFormat ChatPiece ChatRequest",
 }
 

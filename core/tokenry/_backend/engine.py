@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from tokenry._backend.loaded import LoadedBackend, SegmentCalls
-from tokenry._backend.matcher import Matcher, is_word_character
-from tokenry._contract.protocols import AddedToken, Spans, spell_added
+from tokenry._backend.matcher import AddedTokenSplitter, is_word_character
+from tokenry._contract.protocols import AddedToken, Spans
 
 # Segments go to a batching backend in groups, so that Ctrl-C is heard between them.
 _GROUP_CHARACTERS = 2**22
@@ -24,33 +24,27 @@ class PlainEngine:
         self._backend = backend
         self._known = set(added.values())  # ids join when decoded: a vocabulary may be vast
         self._first, self._later = backend.first, backend.later
-        self._ignored: frozenset[int] = frozenset()
-        found_by, decoded = spell_added(added, backend.normalize, backend.id_to_token)
-        self._spelt = {token_id: text.encode() for token_id, text in decoded.items()}
-
-        def matcher(normalized: bool) -> Matcher:
-            tokens = (token for token in found_by if bool(token.normalized) == normalized)
-            entries = {found_by[token]: (token, added[token]) for token in tokens}
-            return Matcher(entries, backend.is_word_character or is_word_character)
-
-        self._raw, self._normalized = matcher(False), matcher(True)
+        is_word = backend.is_word_character or is_word_character
+        self._splitter = AddedTokenSplitter(added, backend.normalize, backend.id_to_token, is_word)
+        self._spelt = {token_id: text.encode() for token_id, text in self._splitter.decoded.items()}
 
     def ignoring(self, ids: frozenset[int]) -> PlainEngine:
         engine = copy.copy(self)
-        engine._ignored = ids
+        engine._splitter = self._splitter.ignoring(ids)
         return engine
+
+    def _normalized(self, text: str, offset: int) -> tuple[str, None]:
+        return self._backend.normalize(text), None
+
+    def _aligned(self, text: str, offset: int) -> tuple[str, Sequence[tuple[int, int]] | None]:
+        normalized = self._backend.normalize(text)
+        return normalized, None if normalized == text else self._backend.align(text)
 
     def _parts(self, text: str) -> Iterator[_Part]:
         """Yield the ids of added tokens, and the segments between them with their encoders."""
-        str.isascii(text) or text.encode()  # raises for a surrogate, or for what is no str
-        for start, end, token_id in self._raw.split(text, self._ignored):
-            if token_id is not None:
-                yield token_id
-                continue
-            segment = self._backend.normalize(text[start:end])
-            for begin, stop, token_id in self._normalized.split(segment, self._ignored):
-                encoder = self._later if start or begin else self._first
-                yield (encoder, segment[begin:stop]) if token_id is None else token_id
+        for token_id, part, offset, start, _ in self._splitter.split(text, self._normalized):
+            encoder = self._later if offset or start else self._first
+            yield (encoder, part) if token_id is None else token_id
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []
@@ -89,37 +83,23 @@ class PlainEngine:
         return ids, bounds
 
     def encode_spans(self, text: str) -> Spans:
-        str.isascii(text) or text.encode()
         ids: list[int] = []
         offsets: list[tuple[int, int]] = []
         words: list[int] = []
         word = 0
-        for start, end, token_id in self._raw.split(text, self._ignored):
+        for token_id, part, offset, start, aligned in self._splitter.split(text, self._aligned):
             if token_id is None:
-                pieces = list(self._segment_spans(text[start:end], first=not start))
+                spans = (self._later if offset or start else self._first).encode_spans(part)
             else:
-                pieces = [Spans([token_id], [(0, end - start)], [0])]
-            for piece in pieces:
-                ids += piece.ids
-                offsets += [(start + begin, start + stop) for begin, stop in piece.offsets]
-                words += [word + number for number in piece.word_ids[: len(piece.ids)]]
-                if piece.word_ids:
-                    word += piece.word_ids[-1] + (len(piece.word_ids) == len(piece.ids))
+                spans = Spans([token_id], [(0, len(part))], [0])
+            ids += spans.ids
+            for begin, end in spans.offsets:
+                begin, end = _original(aligned, start + begin, start + end)
+                offsets.append((offset + begin, offset + end))
+            words += [word + number for number in spans.word_ids[: len(spans.ids)]]
+            if spans.word_ids:
+                word += spans.word_ids[-1] + (len(spans.word_ids) == len(spans.ids))
         return Spans(ids, offsets, words)
-
-    def _segment_spans(self, text: str, first: bool) -> Iterator[Spans]:
-        normalized = self._backend.normalize(text)
-        aligned = None if normalized == text else self._backend.align(text)
-        for start, end, token_id in self._normalized.split(normalized, self._ignored):
-            if token_id is None:
-                encoder = self._first if first and not start else self._later
-                spans: Spans = encoder.encode_spans(normalized[start:end])
-            else:
-                spans = Spans([token_id], [(0, end - start)], [0])
-            offsets = [(start + begin, start + stop) for begin, stop in spans.offsets]
-            yield spans._replace(
-                offsets=[_original(aligned, *span) for span in offsets] if aligned else offsets
-            )
 
     def decode(self, ids: list[int]) -> str:
         return self.decode_bytes(ids).decode(errors="replace")
@@ -149,7 +129,9 @@ class PlainEngine:
         return self._backend.token_bytes(token_id)
 
 
-def _original(aligned: Sequence[tuple[int, int]], start: int, end: int) -> tuple[int, int]:
+def _original(aligned: Sequence[tuple[int, int]] | None, start: int, end: int) -> tuple[int, int]:
+    if not aligned:
+        return start, end
     if start < end:
         return aligned[start][0], aligned[end - 1][1]
     position = aligned[start][0] if start < len(aligned) else aligned[-1][1]

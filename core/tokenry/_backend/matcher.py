@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
-from tokenry._contract.protocols import AddedToken
+from tokenry._contract.protocols import AddedToken, spell_added
 
 # Unicode's White_Space. Python's own idea of a space also has U+001C to U+001F.
 WHITESPACE = frozenset("\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000") | {
     chr(code) for code in range(0x2000, 0x200B)
 }
 _MOST_PREFIXES = 200
+Trace = TypeVar("Trace")
 
 
 def is_word_character(character: str) -> bool:
@@ -87,3 +90,44 @@ class Matcher:
             done = end
         if done < len(text):
             yield done, len(text), None
+
+
+class AddedTokenSplitter:
+    """Cuts text into added tokens and segments, by the rules that `Engine` states."""
+
+    def __init__(
+        self,
+        added: Mapping[AddedToken, int],
+        normalize: Callable[[str], str],
+        id_to_token: Callable[[int], str | None],
+        is_word: Callable[[str], bool],
+    ) -> None:
+        spellings, self.decoded = spell_added(added, normalize, id_to_token)
+        entries: tuple[dict[str, tuple[AddedToken, int]], ...] = ({}, {})
+        for token, spelling in spellings.items():
+            entries[bool(token.normalized)][spelling] = (token, added[token])
+        self._raw, self._normalized = (Matcher(tokens, is_word) for tokens in entries)
+        self._ignored: frozenset[int] = frozenset()
+
+    def ignoring(self, ids: frozenset[int]) -> AddedTokenSplitter:
+        """Return a splitter that leaves these added tokens as text."""
+        splitter = copy.copy(self)
+        splitter._ignored = ids
+        return splitter
+
+    def split(
+        self, text: str, normalize: Callable[[str, int], tuple[str, Trace]]
+    ) -> Iterator[tuple[int | None, str, int, int, Trace | None]]:
+        """Yield each part's id (None for a segment), text, offset, start and trace.
+
+        `normalize` gets the text from an offset to the next raw token, and returns it normalised,
+        with any trace of that. A part's start counts in the normalised text.
+        """
+        str.isascii(text) or text.encode()  # raises for a surrogate, or for what is no str
+        for offset, stop, token_id in self._raw.split(text, self._ignored):
+            if token_id is not None:
+                yield token_id, text[offset:stop], offset, 0, None
+                continue
+            normalized, trace = normalize(text[offset:stop], offset)
+            for start, end, token_id in self._normalized.split(normalized, self._ignored):
+                yield token_id, normalized[start:end], offset, start, trace

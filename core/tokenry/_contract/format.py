@@ -100,3 +100,6 @@ class Format(NamedTuple):
     restate: Callable[[Source], Mapping[str, Any]] | None = None
     """Returns the `normalizer`, `pre_tokenizer`, `decoder` and `model` of a `tokenizer.json` that
     gives the ids of a source in this format. It may raise `ConversionError` as `write` does."""
+
+    parse: Callable[[Source], Any] | None = None
+    """Returns what a source in this format says, for the `backends` of other plugins."""

@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from tokenry_pretrained._families.family import Decoding, Family, roles
     from tokenry_pretrained._families.own_code import KIMI_PATTERN
     from tokenry_pretrained._pipeline.character_map import character_map_steps
-    from tokenry_pretrained._pipeline.pieces import merges_by_score, ranked_by_score
+    from tokenry_pretrained._pipeline.pieces import (
+        SentencePieceModel,
+        merges_by_score,
+        ranked_by_score,
+    )
     from tokenry_pretrained._pipeline.pipeline import Pipeline
     from tokenry_pretrained._pipeline.tokenizer_json import TokenizerJson
 
@@ -20,6 +24,7 @@ __all__ = [
     "Decoding",
     "Family",
     "Pipeline",
+    "SentencePieceModel",
     "TokenizerJson",
     "character_map_steps",
     "encoding_of",
@@ -34,7 +39,7 @@ _HOMES = {
     "_families.family": "Decoding Family roles",
     "_families.own_code": "KIMI_PATTERN",
     "_pipeline.character_map": "character_map_steps",
-    "_pipeline.pieces": "merges_by_score ranked_by_score",
+    "_pipeline.pieces": "SentencePieceModel merges_by_score ranked_by_score",
     "_pipeline.pipeline": "Pipeline",
     "_pipeline.tokenizer_json": "TokenizerJson",
 }
