@@ -1,0 +1,173 @@
+"""Learning what a chat format writes around a reply's reasoning, content and calls."""
+
+from __future__ import annotations
+
+import re
+import string
+from dataclasses import dataclass, field
+from enum import Enum
+
+from tokenry_chat._replies import probes
+from tokenry_chat._replies.call_syntax import CallLearner, UnlearnableError
+from tokenry_chat._replies.calls import CallSyntax
+from tokenry_chat._replies.literals import common_start, leading_space, without_start, words
+from tokenry_chat._replies.markers import TAG
+from tokenry_chat._replies.probes import CONTENT, REASONING, Message, Prober, assistant
+from tokenry_chat._replies.turns import REASONING_TAG, Turns
+
+_CALL_TOKEN = re.compile(r"<\|(?:python_tag|tool_call|function_call)\|>")
+_CLOSING_TAG = re.compile(r"</[\w:]+>|<\|/\w+\|>|\[/\w+\]|◁/\w+▷|<\|(?:END|end)_\w+\|>")
+
+
+class Part(Enum):
+    """A part of a reply."""
+
+    START = "start"
+    REASONING = "reasoning"
+    CONTENT = "content"
+    CALLS = "calls"
+    END = "end"
+
+
+@dataclass
+class Layout:
+    """The literals of a reply, as marked text with the template's spacing.
+
+    Attributes:
+        reasoning_opening, reasoning_closing: Both are empty if the format has no reasoning.
+        prompt_opens_reasoning: Whether the generation prompt ends within the reasoning.
+        before_content: What precedes the content, by the part that it follows.
+        content_closing: What follows the content at the end of a turn.
+        calls: None if the format writes no calls, or writes them in a way that is not understood.
+        content_to_calls: What stands between the content and the first call's body.
+        trimmed: The characters that the template trims off a part's start and off its end.
+    """
+
+    reasoning_opening: str = ""
+    reasoning_closing: str = ""
+    prompt_opens_reasoning: bool = False
+    before_content: dict[Part, str] = field(default_factory=dict)
+    content_closing: str = ""
+    calls: CallSyntax | None = None
+    content_to_calls: str = ""
+    trimmed: dict[Part, tuple[str, str]] = field(default_factory=dict)
+
+    def after_empty_reasoning(self, text: str) -> str:
+        """Return a reply without the empty reasoning block, or the half of one, that starts it."""
+        rest = without_start(text, self.reasoning_opening)
+        closed = without_start(rest, self.reasoning_closing)
+        return text if closed == rest else closed
+
+
+class LayoutLearner:
+    """Fills in a `Layout`: `learn_text` first, and then `learn_calls`."""
+
+    def __init__(self, prober: Prober, turns: Turns) -> None:
+        self._prober, self._turns = prober, turns
+        self.layout = Layout()
+
+    def write(self, message: Message, reasoning: str = "") -> str:
+        """Return the reply that the format writes for a message, or "" if it refuses."""
+        if reasoning:
+            return self._turns.reply_in(self._prober.write_reasoning(message, reasoning))
+        return self._turns.reply_in(self._prober.write([message]))
+
+    def learn_text(self) -> None:
+        """Learn the literals around the reasoning and the content."""
+        layout = self.layout
+        layout.trimmed[Part.CONTENT] = _trimmed(self.write(assistant(_padded(CONTENT))), CONTENT)
+        if not self._learn_written_reasoning():
+            self._learn_mentioned_reasoning()
+        before, _, layout.content_closing = self.write(assistant(CONTENT)).partition(CONTENT)
+        rest = layout.after_empty_reasoning(before)
+        layout.before_content.setdefault(Part.START if rest == before else Part.REASONING, rest)
+        prompt = self._turns.reply_in(self._prober.write([], prompt=True)).strip()
+        layout.prompt_opens_reasoning = bool(prompt) and prompt == layout.reasoning_opening.strip()
+
+    def learn_calls(self) -> None:
+        """Learn the calls' syntax, if the format writes any. Raises `UnlearnableError`."""
+        layout = self.layout
+
+        def write(calls: list[Message], content: str = "") -> str:
+            return layout.after_empty_reasoning(self.write(assistant(content, calls)))
+
+        if write(probes.ONE_CALL) in ("", write([])):
+            return
+        learner = CallLearner(write, self._prober.markers.spell)
+        layout.calls = learner.learn()
+        if not "".join(layout.calls.openings).strip():
+            # A model may announce a call with a token that its template leaves out.
+            layout.calls.openings += self._prober.markers.matching(_CALL_TOKEN)
+        reasoned = self.write(assistant(calls=probes.ONE_CALL), REASONING).partition(REASONING)[2]
+        opening = without_start(
+            reasoned[: learner.start_of_calls(reasoned)], layout.reasoning_closing
+        )
+        if opening.strip():
+            layout.calls.openings.append(opening)
+        text = write(probes.ONE_CALL, CONTENT)
+        start = learner.start_of_calls(text)
+        before, found, after = text.partition(CONTENT)
+        if found and len(before) < start:
+            layout.content_to_calls = after[: start - len(before + found)]
+            layout.before_content[Part.CONTENT] = before
+        elif found:
+            calls, end, _ = layout.calls.read(text, start)
+            layout.before_content[Part.CALLS] = before[end:] if calls else ""
+
+    def _learn_written_reasoning(self) -> bool:
+        layout = self.layout
+        messages = [assistant(CONTENT), assistant(calls=probes.ONE_CALL)]
+        texts = [self.write(message, REASONING) for message in messages]
+        message, text = next(
+            (pair for pair in zip(messages, texts, strict=True) if REASONING in pair[1]), ({}, "")
+        )
+        if not text:
+            return False
+        layout.reasoning_opening, _, rest = text.partition(REASONING)
+        gap = probes.PROBE_WORD.split(rest)[0]
+        if probes.PROBE_WORD.search(layout.reasoning_opening) or not gap.strip():
+            raise UnlearnableError("nothing in it marks where the reasoning ends")
+        # The gap may go on with the opening of what comes next.
+        first_word = words(gap.lstrip())[0]
+        if TAG.fullmatch(first_word):
+            layout.reasoning_closing = leading_space(gap) + first_word
+        else:
+            others = [other.partition(REASONING)[2] for other in texts if REASONING in other]
+            shared = common_start(gap, *others)
+            layout.reasoning_closing = (shared if shared.strip() else gap).rstrip()
+        if rest.startswith(gap + CONTENT):
+            layout.before_content[Part.REASONING] = gap[len(layout.reasoning_closing) :]
+        layout.trimmed[Part.REASONING] = _trimmed(
+            self.write(message, _padded(REASONING)), REASONING
+        )
+        return True
+
+    def _learn_mentioned_reasoning(self) -> None:
+        """Find the tags of reasoning that a template only prompts for, or cuts out of a history."""
+        source, markers, layout = self._prober.source, self._prober.markers, self.layout
+        prompt = markers.spell(self._prober.write([], prompt=True) or "")
+        prompted = [re.sub("^(<|\\[|◁)", r"\1/", tag) for tag in TAG.findall(prompt)[-1:]]
+        for closing in filter(REASONING_TAG.search, [*_CLOSING_TAG.findall(source), *prompted]):
+            opening = closing.replace("/", "").replace("END_", "START_").replace("end_", "start_")
+            layout.reasoning_opening = markers.named(opening)
+            layout.reasoning_closing = markers.named(closing)
+            # No probe shows the spacing, and models set these tags on lines of their own.
+            layout.trimmed[Part.REASONING] = ("\n", "\n")
+            layout.before_content[Part.REASONING] = "\n\n"
+            return
+
+
+def _padded(word: str) -> str:
+    return f"\n\t{word}\t\n"
+
+
+def _trimmed(text: str, word: str) -> tuple[str, str]:
+    """Tell from the reply with a padded word which characters the template trims at each end."""
+    before, found, after = text.partition(word)
+    if not found:
+        return "", ""
+    start, end = (
+        "" if kept.startswith("\t\n") else "\n" if kept.startswith("\t") else string.whitespace
+        for kept in (before[::-1], after)
+    )
+    return start, end
