@@ -19,14 +19,18 @@ class Stops:
                 raise OptionError("An empty stop string would end every text at once. Remove it.")
         # Of two that start together, the shorter is complete first.
         self._strings = sorted(strings, key=len)
-        self._held = ""
+        self.first_characters = frozenset(string[0] for string in strings)
+        self.held = ""
+        self._steps: tuple[int, ...] = ()  # for each character held, the step that brought it
         self.found: str | None = None
+        self.found_at = 0  # the step that completed the stop string
 
-    def take(self, text: str, final: bool = False) -> str:
+    def take(self, text: str, step: int, final: bool = False) -> str:
         """Return the text that is sure to come before any stop string, and hold back the rest."""
         if self.found is not None:
             return ""
-        text = self._held + text
+        steps = self._steps + (step,) * len(text)
+        text = self.held + text
         end, found = len(text), None
         for string in self._strings:
             if 0 <= (start := text.find(string)) < end:
@@ -36,7 +40,9 @@ class Stops:
             for string in self._strings:
                 if (start := _unfinished(string, text)) < end:
                     end, found = start, None
-        self._held, self.found = text[end:], found
+        self.held, self._steps, self.found = text[end:], steps[end:], found
+        if found is not None:
+            self.found_at = steps[end + len(found) - 1]
         return text[:end]
 
 

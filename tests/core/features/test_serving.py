@@ -117,3 +117,28 @@ def test_the_vocabulary_in_bytes_is_the_rank_files(monkeypatch):
     ranks = load_tiktoken_bpe(str(shared("ranks/cl100k_base.tiktoken")))
     table = get_tokenizer("cl100k_base").vocab_bytes()
     assert table[: len(ranks) + 2] == [*ranks, None, b"<|endoftext|>"]
+
+
+def test_a_stream_counts_the_ids_up_to_the_one_that_completed_its_stop_string():
+    stream = BYTES.decode_stream(b"the prompt", stop="é!")
+    assert (stream.step(b"ab"), stream.ids_used) == ("ab", 2)
+    assert (stream.step("cé!more".encode()), stream.ids_used) == ("c", 6)
+    assert (stream.step(b"again"), stream.flush(), stream.ids_used) == ("", "", 6)
+
+
+@pytest.mark.parametrize("rest", [b"x", b""])
+def test_ids_that_only_settle_which_stop_string_came_first_are_not_counted(rest):
+    stream = BYTES.decode_stream(stop=["abcd", "bc"])
+    assert stream.step(b"abc" + rest) + stream.flush() == "a"
+    assert (stream.stop_string, stream.ids_used) == ("bc", 3)
+
+
+def test_skipped_ids_are_counted():
+    tok = BYTES.with_tokens(["<x>"], special=True)
+    stream = tok.decode_stream(stop="b", skip_special_tokens=True)
+    assert (stream.step([97, tok.token_to_id("<x>"), 98, 99]), stream.ids_used) == ("a", 3)
+
+
+def test_opening_a_stream_reads_only_the_ends_of_a_prompt():
+    stream = BYTES.decode_stream([97, *[None] * 1000, *b"12345678", 0xC3])
+    assert stream.step(0xA9) == "é"

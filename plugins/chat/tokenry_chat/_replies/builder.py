@@ -94,9 +94,8 @@ class ReplyBuilder:
 
     def forget(self) -> None:
         """Drop what has been written so far, because it came from the prompt."""
-        for written in (self.deltas, self.calls, *self.texts.values()):
-            written.clear()
-        self.space, self.finished = "", False
+        self.texts = {field: [] for field in self.texts}
+        self.deltas, self.calls, self.space, self.finished = [], [], "", False
 
     def reply(self) -> Reply:
         """Return all that has been written."""
