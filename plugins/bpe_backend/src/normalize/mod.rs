@@ -102,14 +102,21 @@ impl Normalizers {
     }
 
     /// Returns the normalised text, and the origin of each of its bytes: the number of a character
-    /// of `text`, counted from `first`.
+    /// of `text`, counted from `first`, and perhaps the bit `FIRST`.
     pub fn trace(
         &self,
         vector: impl Vector,
         text: &str,
         first: u32,
     ) -> Result<(String, Vec<u32>), Error> {
-        let origins = (first..).take(text.chars().count()).collect();
+        let count = text.chars().count();
+        if first as usize + count >= FIRST as usize {
+            return Err(Error::TooLong);
+        }
+        let mut origins: Vec<u32> = (first..).take(count).collect();
+        if let Some(origin @ 0) = origins.first_mut() {
+            *origin = FIRST;
+        }
         let mut traced = Traced { text: text.into(), origins };
         for pass in &self.0 {
             match pass {

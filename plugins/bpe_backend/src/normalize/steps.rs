@@ -49,8 +49,7 @@ pub trait Sink {
     fn skip(&mut self, text: &str);
     /// Emits text that comes from the next character, and leaves that unused.
     fn insert(&mut self, text: &str);
-    /// Makes the last character emitted use `more`. If there is none, they stay unused, and all
-    /// later offsets lag, as in `tokenizers`.
+    /// Leaves out so many characters that the character map has removed.
     fn absorb(&mut self, more: usize);
 }
 
@@ -73,6 +72,9 @@ impl Sink for String {
 }
 
 /// A bit of an origin, which says that `Metaspace` takes the character for the first of the text.
+///
+/// `tokenizers` loses count of some characters that the character map removes, and its ids depend
+/// on that. So this bit goes where `tokenizers` would put the origin 0, and the rest stays true.
 pub const FIRST: u32 = 1 << 31;
 
 /// Text, with the origin of each character.
@@ -82,6 +84,8 @@ pub struct Tracer<'a> {
     /// The origins of the input.
     earlier: &'a [u32],
     used: usize,
+    /// How many of those `tokenizers` has not counted.
+    uncounted: usize,
     last_used_none: bool,
 }
 
@@ -89,7 +93,12 @@ impl<'a> Tracer<'a> {
     pub fn new(earlier: &'a [u32]) -> Self {
         let (text, origins) =
             (String::with_capacity(earlier.len()), Vec::with_capacity(earlier.len()));
-        Self { text, origins, earlier, used: 0, last_used_none: false }
+        Self { text, origins, earlier, used: 0, uncounted: 0, last_used_none: false }
+    }
+
+    #[inline]
+    fn origin(&self, at: usize) -> u32 {
+        self.earlier[at] & !FIRST | self.earlier[at - self.uncounted] & FIRST
     }
 }
 
@@ -98,7 +107,7 @@ impl Sink for Tracer<'_> {
     fn emit(&mut self, character: char, used: usize) {
         self.last_used_none = used == 0;
         self.text.push(character);
-        self.origins.push(self.earlier[self.used.saturating_sub(self.last_used_none.into())]);
+        self.origins.push(self.origin(self.used.saturating_sub(self.last_used_none.into())));
         self.used += used;
     }
 
@@ -116,9 +125,13 @@ impl Sink for Tracer<'_> {
     }
 
     fn absorb(&mut self, more: usize) {
-        let Some(last) = self.origins.last_mut() else { return };
-        if std::mem::take(&mut self.last_used_none) {
-            *last = self.earlier[self.used];
+        match self.origins.last_mut() {
+            None => self.uncounted += more,
+            // `tokenizers` moves the end of an expansion onto the removed character.
+            Some(last) if std::mem::take(&mut self.last_used_none) => {
+                *last = *last & !FIRST | self.earlier[self.used - self.uncounted] & FIRST;
+            }
+            Some(_) => {}
         }
         self.used += more;
     }

@@ -14,6 +14,7 @@ use crate::base::strings::Mark;
 use crate::engine::Components;
 use crate::engine::spelling::{Action, Edit, Speller};
 use crate::models::bpe::characters::{BpeOptions, CharacterBpe};
+use crate::models::sentencepiece::{self, DummyPrefix, NormalizerOptions, SentencePiece};
 use crate::models::unigram::Unigram;
 use crate::models::wordpiece::WordPiece;
 use crate::models::{Algorithm, PieceEncoder};
@@ -77,6 +78,11 @@ pub fn read_model(compiled: Arc<Compiled>, recipe: &Bound<PyAny>) -> PyResult<Pi
             options.get("unknown_id")?,
             options.get("byte_fallback")?,
         )),
+        (Kind::Unigram, "SentencePiece", false) => {
+            let model = SentencePiece::new(compiled.clone(), read_sentencepiece(&options)?);
+            let damaged = || PyValueError::new_err("its pieces are not those that it names");
+            Algorithm::SentencePiece(Box::new(model.ok_or_else(damaged)?))
+        }
         _ => return Err(options.unknown()),
     };
     Ok(PieceEncoder::new(compiled, algorithm))
@@ -92,6 +98,33 @@ fn read_bpe(compiled: &Compiled, bpe: &Record) -> PyResult<CharacterBpe> {
         suffix: bpe.get("suffix")?,
     };
     Ok(CharacterBpe::new(compiled, options))
+}
+
+fn read_sentencepiece(model: &Record) -> PyResult<sentencepiece::Options> {
+    const PREFIXES: &[(&str, DummyPrefix)] = &[
+        ("always", DummyPrefix::Always),
+        ("first", DummyPrefix::First),
+        ("continued", DummyPrefix::Continued),
+        ("never", DummyPrefix::Never),
+    ];
+    let map = model.get::<PyBackedBytes>("character_map")?;
+    Ok(sentencepiece::Options {
+        is_unigram: model.get("is_unigram")?,
+        unknown_id: model.get("unknown_id")?,
+        byte_fallback: model.get("byte_fallback")?,
+        user_defined_ids: model.get("user_defined_ids")?,
+        hidden_ids: model.get("hidden_ids")?,
+        normalizer: NormalizerOptions {
+            map: (!map.is_empty()).then(|| read_character_map(&map)).transpose()?,
+            dummy_prefix: model.choose("dummy_prefix", PREFIXES)?,
+            trims_spaces: model.get("trims_spaces")?,
+            space_ends_words: model.get("space_ends_words")?,
+        },
+    })
+}
+
+fn read_character_map(data: &[u8]) -> PyResult<CharMap> {
+    CharMap::new(data).ok_or_else(|| PyValueError::new_err("its character map is damaged"))
 }
 
 pub fn read_recipe(recipe: &Bound<PyAny>, cpu: Cpu) -> PyResult<Components> {
@@ -121,10 +154,7 @@ fn read_normalizer(step: Record) -> PyResult<Normalizer> {
         "SpaceOutChinese" => {
             Local::SpaceOut(CharSet::named("bert_chinese").ok_or_else(|| step.unknown())?)
         }
-        "CharacterMap" => {
-            let map = CharMap::new(&step.get::<PyBackedBytes>("data")?);
-            Local::Map(map.ok_or_else(|| PyValueError::new_err("its character map is damaged"))?)
-        }
+        "CharacterMap" => Local::Map(read_character_map(&step.get::<PyBackedBytes>("data")?)?),
         _ => return Err(step.unknown()),
     };
     Ok(Normalizer::Local(local))
@@ -194,6 +224,8 @@ fn read_speller(decoding: &Record) -> PyResult<Speller> {
         edits: decoding.each("edits", read_edit)?,
         collapse_repeats: decoding.get("collapse_repeats")?,
         strip: decoding.get("strip")?,
+        spares_added: decoding.get("spares_added")?,
+        first_has_text: decoding.get("first_has_text")?,
         ..Speller::default()
     })
 }

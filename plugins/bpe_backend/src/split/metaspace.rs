@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 use super::{Layout, Pieces};
 use crate::base::cpu::Vector;
 use crate::base::strings::Mark;
+use crate::normalize::FIRST;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Prepend {
@@ -33,7 +34,9 @@ impl Metaspace {
     ) {
         let takes_mark = |start: usize| match self.prepend {
             Prepend::Always => true,
-            Prepend::First => input.origins.get(start).map_or(opens && start == 0, |&it| it == 0),
+            Prepend::First => {
+                input.origins.get(start).map_or(opens && start == 0, |&origin| origin & FIRST != 0)
+            }
             Prepend::Never => false,
         };
         if !input.origins.is_empty() || self.occurs_in(&input.text) {
