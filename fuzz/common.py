@@ -8,13 +8,13 @@ from typing import Any
 
 import atheris
 
-with atheris.instrument_imports(include=["tokenry", "tokenry_bpe"]):
+with atheris.instrument_imports(include=["tokenry", "tokenry_bpe", "tokenry_pretrained"]):
     from tokenry import _load  # noqa: F401
-    from tokenry._formats import vocab_files  # noqa: F401
     from tokenry.plugin import Source, SourceFile
     from tokenry_bpe import _dialect, _engines, _native, _pipeline, _ranks, _tekken  # noqa: F401
     from tokenry_pretrained._pipeline.reading import read_pipeline
     from tokenry_pretrained._saving import target  # noqa: F401
+    from tokenry_pretrained._source import vocab_files  # noqa: F401
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 

@@ -66,7 +66,8 @@ def edit(folder: Path, choices: Any) -> None:
 
 
 def behaviour(tokenizer: Tokenizer) -> object:
-    ids, pair = tokenizer.encode(TEXT), tokenizer.annotate(TEXT, "a")
+    ids = tokenizer.encode(TEXT, parse_special=True)
+    pair = tokenizer.annotate(TEXT, "a", parse_special=True)
     plain = tokenizer.encode(TEXT, parse_special=False)
     return ids, plain, pair.ids, pair.offsets, pair.type_ids, tokenizer.decode(ids)
 

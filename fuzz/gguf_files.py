@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from common import atheris, run
 
-with atheris.instrument_imports(include=["tokenry", "tokenry_gguf"]):
+with atheris.instrument_imports(include=["tokenry", "tokenry_pretrained", "tokenry_gguf"]):
     from tokenry import PluginError, TokenryError, from_files
-    from tokenry._formats import charsmap, pieces  # noqa: F401
     from tokenry_gguf import _contents  # noqa: F401
+    from tokenry_pretrained._pipeline import character_map, pieces  # noqa: F401
 
 TOKENS = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "▁a"]
 
@@ -16,7 +16,7 @@ TOKENS = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "▁a"]
 def target(data: bytes) -> None:
     try:
         tok = from_files({"model.gguf": b"GGUF" + data})
-        tok.decode(tok.encode("ab a<s>é\u0301"))
+        tok.decode(tok.encode("ab a<s>é\u0301", parse_special=True))
     except PluginError:
         raise  # which is what the core makes of any exception that is not ours
     except TokenryError:

@@ -44,7 +44,8 @@ def outcome(tokenizer: Any, added: list[AddedToken], text: str) -> object:
     if added:
         with catch_warnings(action="ignore"):
             tokenizer = tokenizer.with_tokens(added)
-    ids, spans = tokenizer.encode(text), tokenizer.annotate(text)
+    ids = tokenizer.encode(text, parse_special=True)
+    spans = tokenizer.annotate(text, parse_special=True)
     try:
         plain = tokenizer.encode_batch([text, text[1:]], parse_special=False).tolist()
     except OptionError as error:  # A special token of one byte has no other spelling.

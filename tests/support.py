@@ -19,8 +19,27 @@ TOKENIZER_FILES = [
     "special_tokens_map.json",
     "added_tokens.json",
     "config.json",
+    "generation_config.json",
     "chat_template.jinja",
 ]
+# A change to one of these repositories must not change what the tests expect.
+REVISIONS = {
+    "FacebookAI/roberta-base": "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+    "FacebookAI/xlm-roberta-base": "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "albert/albert-base-v2": "8e2f239c5f8a2c0f253781ca60135db913e5c80c",
+    "distilbert/distilbert-base-cased-distilled-squad": "564e9b582944a57a3e586bbb98fd6f0a4118db7f",
+    "dslim/bert-base-NER": "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc",
+    "facebook/bart-large-cnn": "37f520fa929c961707657b28798b30c003dd100b",
+    "facebook/wav2vec2-base-960h": "22aad52d435eb6dbaf354bdad9b0da84ce7d6156",
+    "google-bert/bert-base-multilingual-cased": "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4",
+    "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+}
 
 
 def shared(name):
@@ -39,7 +58,7 @@ def _snapshot(repo):
     from huggingface_hub.utils import filter_repo_objects, httpx
 
     try:
-        info = model_info(repo)
+        info = model_info(repo, revision=REVISIONS[repo])
         listed = [file.rfilename for file in info.siblings if "/" not in file.rfilename]
         names = filter_repo_objects(listed, allow_patterns=TOKENIZER_FILES)
         paths = [hf_hub_download(repo, name, revision=info.sha) for name in names]

@@ -2,13 +2,14 @@
 
 import doctest
 import re
-import runpy
+from importlib import import_module
+from inspect import getdoc, getmembers, isclass, isfunction
 
 import pytest
 
-from support import ROOT, hub_folder, run
+from support import ROOT, hub_folder, run, shared
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -40,6 +41,27 @@ def test_a_link_leads_to_a_file_and_a_heading(page):
             ]
 
 
-def test_the_api_reference_is_made_from_todays_docstrings():
-    script = runpy.run_path(str(ROOT / "docs/write_reference.py"))
-    assert (ROOT / "docs/reference.md").read_text("utf-8") == script["reference"]()
+def public_functions():
+    for module in map(import_module, ("tokenry", "tokenry_tools", "tokenry_adapters")):
+        for name in module.__all__:
+            value = getattr(module, name)
+            if isfunction(value):
+                yield pytest.param(value, id=name)
+            elif isclass(value) and name in ("Tokenizer", "Corpus"):
+                for member, method in getmembers(value, isfunction):
+                    if member[0] != "_" or member == "__call__":
+                        yield pytest.param(method, id=f"{name}.{member}")
+
+
+@pytest.mark.usefixtures("own_registry")
+@pytest.mark.parametrize("function", list(public_functions()))
+def test_a_public_function_has_an_example_that_runs(function, tmp_path, monkeypatch):
+    docstring = getdoc(function)
+    assert ">>> " in docstring
+    if "k_base" in docstring:
+        monkeypatch.setenv("TOKENRY_PATH", str(shared("ranks")))
+    monkeypatch.chdir(tmp_path)
+    program = f"{examples(ROOT / 'docs/reference.md')}\n{docstring}"
+    names = {"folder": tmp_path, function.__name__: function}
+    test = doctest.DocTestParser().get_doctest(program, names, function.__name__, None, 0)
+    assert doctest.DocTestRunner(verbose=False).run(test).failed == 0

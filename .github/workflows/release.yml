@@ -22,8 +22,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: >-
-          pip wheel --no-deps --wheel-dir dist . ./tools ./adapters ./plugins/hf_backend
-          ./plugins/sentencepiece_backend ./plugins/small_backends ./plugins/gguf_format
+          pip wheel --no-deps --wheel-dir dist . ./tools ./adapters
+          $(ls -d ./plugins/* | grep -v bpe_backend)
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-pure
@@ -56,8 +56,11 @@ jobs:
           # Asking for the native engine makes a kernel that failed to build fail the tests.
           CIBW_ENVIRONMENT: TOKENRY_BPE_ENGINE=native MACOSX_DEPLOYMENT_TARGET=11.0
           CIBW_ENVIRONMENT_LINUX: TOKENRY_BPE_ENGINE=native PATH=$HOME/.cargo/bin:$PATH
-          CIBW_BEFORE_TEST: pip install --find-links {project}/dist tokenry-tools==0.1.0+src
-          CIBW_TEST_REQUIRES: pytest jinja2 numpy
+          CIBW_BEFORE_TEST: >-
+            pip install --find-links {project}/dist tokenry-tools==0.1.0+src
+            tokenry-pretrained==0.1.0+src tokenry-inputs==0.1.0+src tokenry-chunks==0.1.0+src
+            tokenry-training==0.1.0+src tokenry-chat==0.1.0+src
+          CIBW_TEST_REQUIRES: pytest numpy
           CIBW_TEST_COMMAND: pytest --noconftest {project}/tests/platforms
       - uses: actions/upload-artifact@v4
         with:
