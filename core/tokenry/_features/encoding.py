@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple
 
 from tokenry._contract.protocols import Spans
@@ -38,10 +37,14 @@ class Encoding:
         self._name = name
 
     def _joined(self, column: Callable[[Part], Sequence[Any]]) -> list[Any]:
-        columns = [column(part) for part in self._parts]
-        if len(columns) == 1 and isinstance(columns[0], list):
-            return columns[0]  # a long text without a template needs no copy
-        return list(chain.from_iterable(columns))
+        joined: list[Any] = []
+        for values in map(column, self._parts):
+            # An engine's offsets and word ids become Python's objects only now, if ever.
+            listed = values.tolist() if hasattr(values, "tolist") else values
+            if len(self._parts) == 1 and isinstance(listed, list):
+                return listed  # a long text with no special tokens around it needs no copy
+            joined += listed
+        return joined
 
     @cached_property
     def ids(self) -> list[int]:

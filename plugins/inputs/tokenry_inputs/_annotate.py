@@ -158,30 +158,41 @@ def _hide_space(codec: TokenCodec, spans: Spans) -> Spans:
 
 def _trimmed(codec: TokenCodec, spans: Spans, text: str) -> Spans:
     """Take spaces off offsets, as `tokenizers` does, but never a space that the text lacks."""
-    offsets = spans.offsets
+    in_engine = getattr(codec.plain_engine, "trim_offsets", None)
     for spares_first in codec.settings.post_processor.trims:
-        known = codec.memo.setdefault("spaces", {})
-        for index, token_id in enumerate(spans.ids):
-            start, end = offsets[index]
-            if token_id in known:
-                leading, trailing = known[token_id]
-            elif token_id in codec.added_names:
-                # It may have taken whitespace with it, which its name does not show.
-                leading, trailing = _count_spaces(text[start:end])
-            else:
-                name = codec.id_to_token(token_id) or ""
-                leading, trailing = known[token_id] = _count_spaces(name)
-
-            if leading and start < end:
-                opens_text = index == 0 or start == 0
-                is_spared = spares_first and opens_text and leading == 1
-                if is_spared or text[start] not in _SPACES:
-                    leading -= 1  # that space is the backend's prefix
-                start = min(start + leading, end)
-            if trailing and end >= trailing:
-                end = max(end - trailing, start)
-            offsets[index] = (start, end)
+        offsets = in_engine(spans.ids, spans.offsets, text, spares_first) if in_engine else None
+        if offsets is None:
+            offsets = _trim_once(codec, spans, text, spares_first)
+        spans = spans._replace(offsets=offsets)
     return spans
+
+
+def _trim_once(
+    codec: TokenCodec, spans: Spans, text: str, spares_first: bool
+) -> list[tuple[int, int]]:
+    """Return trimmed offsets. With `spares_first`, the token that opens the text keeps a space."""
+    known = codec.memo.setdefault("spaces", {})
+    offsets = []
+    for index, (token_id, (start, end)) in enumerate(zip(spans.ids, spans.offsets, strict=True)):
+        if token_id in known:
+            leading, trailing = known[token_id]
+        elif token_id in codec.added_names:
+            # It may have taken whitespace with it, which its name does not show.
+            leading, trailing = _count_spaces(text[start:end])
+        else:
+            name = codec.id_to_token(token_id) or ""
+            leading, trailing = known[token_id] = _count_spaces(name)
+
+        if leading and start < end:
+            opens_text = index == 0 or start == 0
+            is_spared = spares_first and opens_text and leading == 1
+            if is_spared or text[start] not in _SPACES:
+                leading -= 1  # that space is the backend's prefix
+            start = min(start + leading, end)
+        if trailing and end >= trailing:
+            end = max(end - trailing, start)
+        offsets.append((start, end))
+    return offsets
 
 
 def _count_spaces(token: str) -> tuple[int, int]:

@@ -72,8 +72,28 @@ impl Pipeline {
 
     /// Appends the bytes that ids stand for in the middle of a text.
     pub fn decode_middle(&self, ids: &[u32], out: &mut Vec<u8>) -> Result<(), Error> {
-        let (starts, bytes) = self.components.speller.middles(self.model.compiled.tokens());
-        let starts = if self.added.names.overrides { &[] } else { starts };
+        let (speller, tokens) = (&self.components.speller, self.model.compiled.tokens());
+        if self.added.names.overrides {
+            return ids.iter().try_for_each(|&id| self.spell(id, Position::MIDDLE, out));
+        }
+        if speller.byte_names && tokens.names_spell_bytes {
+            return self.copy_tokens(tokens, ids, out);
+        }
+        let cache = speller.cache(tokens, Position::MIDDLE).expect("the middle is not the end");
+        for block in ids.chunks(BLOCK) {
+            block.iter().for_each(|&id| cache.prefetch(id));
+            for &id in block {
+                if !cache.append(id, out) {
+                    self.spell(id, Position::MIDDLE, out)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Decodes byte-level tokens, which are stored as the bytes that they stand for.
+    fn copy_tokens(&self, tokens: Tokens, ids: &[u32], out: &mut Vec<u8>) -> Result<(), Error> {
+        let Tokens { starts, bytes, .. } = tokens;
         for mut block in ids.chunks(BLOCK) {
             for &id in block {
                 let start = starts.get(id as usize).map_or(0, |&start| start as usize);
@@ -101,7 +121,11 @@ impl Pipeline {
         } else if speller.byte_names && tokens.names_spell_bytes {
             out.extend(tokens.get(id as usize).ok_or(unknown)?);
         } else {
-            speller.spell_own(&tokens.name(id as usize).ok_or(unknown)?, at, out);
+            let (cache, start) = (speller.cache(tokens, at), out.len());
+            if !cache.is_some_and(|cache| cache.append(id, out)) {
+                speller.spell_own(&tokens.name(id as usize).ok_or(unknown)?, at, out);
+                cache.inspect(|cache| cache.insert(id, &out[start..]));
+            }
         }
         Ok(())
     }

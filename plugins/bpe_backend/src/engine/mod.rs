@@ -4,11 +4,13 @@ pub mod added;
 pub mod batch;
 mod cuts;
 pub mod decode;
+pub mod decode_cache;
 pub mod interrupt;
 pub mod jobs;
 pub mod padded;
 pub mod spans;
 pub mod spelling;
+mod trim;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -95,6 +97,7 @@ struct Added {
     /// The tokens that are found before normalisation, and those found after it.
     raw: Matcher,
     normalized: Matcher,
+    ids: HashSet<u32>,
     names: AddedNames,
     guard: TokenGuard,
 }
@@ -178,7 +181,8 @@ impl Pipeline {
         }
         let [raw, normalized] = found.map(Matcher::new);
         let guard = TokenGuard::new(&raw, &normalized);
-        let added = Arc::new(Added { raw, normalized, names, guard });
+        let ids = tokens.iter().map(|token| token.rules.id).collect();
+        let added = Arc::new(Added { raw, normalized, ids, names, guard });
         Ok(Self { components, model, added, ignored: Ignored::new(HashSet::default()) })
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+use super::decode_cache::DecodeCache;
 use crate::vocab::names;
 use crate::vocab::tokens::Tokens;
 
@@ -64,12 +65,10 @@ pub struct Speller {
     pub strip: String,
     pub spares_added: bool,
     pub first_has_text: bool,
-    /// Made at the first decoding, which many programs never come to.
-    pub middles: OnceLock<Middles>,
+    /// For the middle of a text and for its start. Made at the first decoding, which many programs
+    /// never come to.
+    pub caches: OnceLock<[DecodeCache; 2]>,
 }
-
-/// Where each id's bytes start, and the bytes, for the middle of a text.
-pub struct Middles(Vec<u32>, Vec<u8>);
 
 impl Speller {
     /// Whether a token may decode otherwise at an end of the text.
@@ -104,23 +103,12 @@ impl Speller {
         }
     }
 
-    /// The starts and bytes of all tokens in the middle of a text. A gap has no bytes.
-    pub(super) fn middles<'a>(&'a self, tokens: Tokens<'a>) -> (&'a [u32], &'a [u8]) {
-        if self.byte_names && tokens.names_spell_bytes {
-            return (tokens.starts, tokens.bytes);
+    /// The cache for tokens at a position, unless the end of the text changes them.
+    pub(super) fn cache(&self, tokens: Tokens, at: Position) -> Option<&DecodeCache> {
+        if at.is_last && self.edits.iter().any(|edit| edit.is_last.is_some()) {
+            return None;
         }
-        let Middles(starts, bytes) = self.middles.get_or_init(|| {
-            let (mut starts, mut bytes) = (vec![0], Vec::new());
-            for id in 0..tokens.size() {
-                if let Some(name) = tokens.name(id) {
-                    self.spell_own(&name, Position::MIDDLE, &mut bytes);
-                }
-                // Tokens beyond the reach of the table are spelt each time.
-                let Ok(end) = bytes.len().try_into() else { break };
-                starts.push(end);
-            }
-            Middles(starts, bytes)
-        });
-        (starts, bytes)
+        let caches = self.caches.get_or_init(|| [(); 2].map(|()| DecodeCache::new(tokens)));
+        Some(&caches[usize::from(at.is_first)])
     }
 }

@@ -13,7 +13,7 @@ use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use arc_swap::{ArcSwap, Guard};
 
@@ -148,7 +148,28 @@ impl<'a> Record<'a> {
     }
 }
 
+/// Cells that a thread has claimed and not yet used.
+#[derive(Clone, Copy)]
+struct Run {
+    table: u64,
+    next: usize,
+    left: usize,
+    size: usize,
+}
+
+impl Run {
+    const NONE: Self = Self { table: 0, next: 0, left: 0, size: 0 };
+}
+
+const MAX_RUN: usize = 64;
+
+thread_local! {
+    static RUN: std::cell::Cell<Run> = const { std::cell::Cell::new(Run::NONE) };
+}
+
 pub struct Table {
+    /// No other table of this process has the same.
+    number: u64,
     links: *const AtomicU32,
     /// The number of links, which is a power of two.
     size: usize,
@@ -176,7 +197,16 @@ impl Table {
         let start = memory.as_mut_ptr();
         let (links, cells) = (start.cast(), start.wrapping_add(link_bytes).cast());
         let (claimed, due) = (Claimed(1.into()), Self::capacity(size).into());
-        Self { links, size, cells, claimed, due, _memory: memory }
+        static TABLES: AtomicU64 = AtomicU64::new(1);
+        Self {
+            number: TABLES.fetch_add(1, Relaxed),
+            links,
+            size,
+            cells,
+            claimed,
+            due,
+            _memory: memory,
+        }
     }
 
     /// The number of cells for so many links.
@@ -249,11 +279,11 @@ impl Table {
         let size = std::mem::offset_of!(Cell, ids) + size_of_val(ids) + key.middle.len();
         let cells = size.div_ceil(size_of::<Cell>());
         // A piece that finds no link counts too, so that a crowded table is retired.
-        let first = self.claimed.0.fetch_add(cells, Relaxed);
+        let first = self.claim(cells);
         let has_room = first.saturating_add(cells) <= Self::capacity(self.size);
         let Some(link) = free.filter(|_| has_room) else { return };
         let head = std::array::from_fn(|at| ids.get(at).copied().unwrap_or(0));
-        // SAFETY: these cells lie inside the memory and hold `size` bytes, and `fetch_add` gave
+        // SAFETY: these cells lie inside the memory and hold `size` bytes, and `claim` gave
         // them to us alone.
         unsafe {
             let cell = self.cells.add(first);
@@ -266,6 +296,26 @@ impl Table {
             }
         }
         link.store(key.hash & CHECK | first as u32, Release);
+    }
+
+    /// Returns the first of so many cells, which no other call gets. They may lie past the table.
+    ///
+    /// A thread takes cells in runs, so that many threads do not fight over the counter. The runs
+    /// start short, since what is left of one is lost when the thread turns to another table.
+    #[inline(always)]
+    fn claim(&self, cells: usize) -> usize {
+        RUN.with(|kept| {
+            let mut run = kept.get();
+            if run.table != self.number {
+                run = Run { table: self.number, ..Run::NONE };
+            }
+            if run.left < cells {
+                run.size = (2 * run.size).min(MAX_RUN).max(cells);
+                (run.next, run.left) = (self.claimed.0.fetch_add(run.size, Relaxed), run.size);
+            }
+            kept.set(Run { next: run.next.saturating_add(cells), left: run.left - cells, ..run });
+            run.next
+        })
     }
 
     /// A larger table with the same records in the same order.
@@ -363,6 +413,18 @@ mod tests {
         assert!(first.iter().all(|&number| knows(&cache, number)));
         numbers.take(MAX_LINKS).for_each(|number| teach(&cache, number));
         assert!(!first.iter().any(|&number| knows(&cache, number)));
+    }
+
+    #[test]
+    fn a_thread_that_changes_tables_wastes_few_cells() {
+        let tables = [Table::new(LINKS[0]), Table::new(LINKS[0])];
+        let mut cells = [Vec::new(), Vec::new()];
+        for turn in 0..600 {
+            cells[turn / 3 % 2].push(tables[turn / 3 % 2].claim(1));
+        }
+        for cells in cells {
+            assert!(cells.is_sorted_by(|a, b| a < b) && cells[299] <= 2 * 300);
+        }
     }
 
     #[test]

@@ -19,9 +19,9 @@ pub type Capsules<'py> = (Bound<'py, PyCapsule>, Bound<'py, PyCapsule>);
 impl From<ColumnError> for PyErr {
     fn from(error: ColumnError) -> Self {
         match error {
-            ColumnError::NotText(format) => {
-                PyTypeError::new_err(format!("Each text must be a str, but the column's type is not text: its Arrow format is {format:?}. Pick a column of text, or cast this one."))
-            }
+            ColumnError::NotText(format) => PyTypeError::new_err(format!(
+                "Each text must be a str, but the column's type is not text: its Arrow format is {format:?}. Pick a column of text, or cast this one."
+            )),
             ColumnError::Damaged(row) => PyValueError::new_err(format!(
                 "The column is not a valid Arrow array at row {row}. Check the program that made it."
             )),

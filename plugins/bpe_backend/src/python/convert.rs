@@ -8,10 +8,10 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyInt, PyList, PyMemoryView, PyString};
+use pyo3::types::{PyList, PyMemoryView, PyString};
 
 use crate::arrow::write::SharedBytes;
-use crate::base::cpu::{bits, lowest, prefetch};
+use crate::base::cpu::prefetch;
 use crate::base::text::Text;
 
 /// Borrows a string's code points. Asking Python for UTF-8 would hold the GIL while it converts,
@@ -70,71 +70,6 @@ fn read_plain_ids(list: &Bound<PyList>, ids: &mut Vec<u32>) {
         let Ok(id) = value.try_into() else { return };
         ids.push(id);
     }
-}
-
-/// An int object for each low id. Sharing one is cheaper than making one only while it stays in
-/// the CPU's cache, and BPE gives the common tokens the low ids.
-pub struct Ints(Box<[Py<PyInt>]>);
-
-impl Ints {
-    const MOST: usize = 1 << 12;
-
-    /// All at once: a lazy cell would give up the GIL for each id, and stay locked across a fork.
-    pub fn new(py: Python, size: usize) -> Self {
-        Self((0..size.min(Self::MOST)).map(|id| PyInt::new(py, id).unbind()).collect())
-    }
-
-    pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-        self.list_between(py, &[], ids, &[])
-    }
-
-    /// A list of `before`, the ids, and `after`.
-    #[inline]
-    pub fn list_between<'py>(
-        &self,
-        py: Python<'py>,
-        before: &[Bound<'py, PyAny>],
-        ids: &[u32],
-        after: &[Bound<'py, PyAny>],
-    ) -> PyResult<Bound<'py, PyList>> {
-        let len = before.len() + ids.len() + after.len();
-        // SAFETY: the call returns a new reference to a list, or null with an error set.
-        let list: Bound<PyList> = unsafe {
-            Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?.cast_into_unchecked()
-        };
-        let set = |at: usize, item: Bound<PyAny>| {
-            // SAFETY: only we have the list, and below we set each of its places once.
-            unsafe { ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, item.into_ptr()) }
-        };
-        before.iter().zip(0..).for_each(|(item, at)| set(at, item.clone()));
-        after.iter().zip(len - after.len()..).for_each(|(item, at)| set(at, item.clone()));
-        // Shared ints first and then new ones, since no CPU can predict which of them comes next.
-        for (ids, start) in ids.chunks(64).zip((before.len()..).step_by(64)) {
-            let is_shared = |&id: &u32| u64::from((id as usize) < self.0.len());
-            let shared = ids.iter().rev().fold(0, |all, id| all << 1 | is_shared(id));
-            for at in bits(shared) {
-                set(start + at, self.0[ids[at] as usize].bind(py).clone().into_any());
-            }
-            for at in bits(!shared & lowest(ids.len())) {
-                set(start + at, PyInt::new(py, ids[at]).into_any());
-            }
-        }
-        Ok(list)
-    }
-}
-
-/// Builds a list of `(start, end)`. Neighbours share the int between them.
-pub fn offsets<'py>(py: Python<'py>, spans: &[(u32, u32)]) -> PyResult<Bound<'py, PyList>> {
-    let (list, mut last) = (PyList::empty(py), (0, PyInt::new(py, 0)));
-    for &(start, end) in spans {
-        let start = if start == last.0 { last.1 } else { PyInt::new(py, start) };
-        last = (end, PyInt::new(py, end));
-        let pair = (start, &last.1).into_pyobject(py)?;
-        // SAFETY: a tuple of ints is in no cycle. The collector would only find that out later.
-        unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
-        list.append(pair)?;
-    }
-    Ok(list)
 }
 
 /// Numbers that Python reads in place.

@@ -9,7 +9,9 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyByteArray, PyBytes, PyList, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::convert::{self, Ints};
+use super::convert;
+use super::ints::Ints;
+use super::offsets::Offsets;
 use super::vocab::NativeVocab;
 use super::{arrow, guarded, padded, recipe};
 use crate::base::Error;
@@ -38,7 +40,7 @@ type TokenSpec = (PyBackedStr, bool, bool, bool, bool, bool);
 #[pyclass(frozen, module = "tokenry_bpe._kernel")]
 pub struct NativeEngine {
     pipeline: Pipeline,
-    ints: Arc<Ints>,
+    ints: Ints,
     /// The class `tokenry.plugin.Spans`.
     spans: Arc<Py<PyAny>>,
     on_ignored: Option<Py<PyAny>>,
@@ -53,7 +55,7 @@ impl NativeEngine {
             let cpu = if portable { Cpu::Portable(Portable) } else { Cpu::best() };
             let model = Arc::new(recipe::read_model(vocab.0.clone(), recipe)?);
             let pipeline = Pipeline::new(Arc::new(recipe::read_recipe(recipe, cpu)?), model, &[])?;
-            let ints = Arc::new(Ints::new(py, vocab.0.tokens().size()));
+            let ints = Ints::new(py)?;
             let spans = Arc::new(py.import("tokenry.plugin")?.getattr("Spans")?.unbind());
             Ok(Self { pipeline, ints, spans, on_ignored: None })
         })
@@ -208,6 +210,22 @@ impl NativeEngine {
         })
     }
 
+    /// Returns None for offsets that some other engine has made.
+    fn trim_offsets(
+        &self,
+        ids: &Bound<PyList>,
+        offsets: &Bound<PyAny>,
+        text: &Bound<PyString>,
+        spares_first: bool,
+    ) -> PyResult<Option<Offsets>> {
+        guarded(|| {
+            let Ok(offsets) = offsets.cast::<Offsets>() else { return Ok(None) };
+            let (mut pairs, text) = (offsets.get().pairs.clone(), convert::text(text)?);
+            self.pipeline.trim_offsets(&convert::ids(ids)?, &mut pairs, text, spares_first);
+            Ok(Some(Offsets { pairs, ints: self.ints }))
+        })
+    }
+
     #[pyo3(signature = (ids, /))]
     fn decode<'py>(&self, ids: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyAny>> {
         guarded(|| convert::lossy(ids.py(), &self.decoded(ids)?))
@@ -294,13 +312,13 @@ impl NativeEngine {
     ) -> PyResult<Bound<'py, PyAny>> {
         self.spans.bind(py).call1((
             self.ints.list(py, &spans.ids)?,
-            convert::offsets(py, &spans.offsets)?,
+            Offsets { pairs: spans.offsets, ints: self.ints },
             convert::view(py, spans.word_ids, "I")?,
         ))
     }
 
     fn around(&self, pipeline: Pipeline) -> Self {
-        Self { pipeline, ints: self.ints.clone(), spans: self.spans.clone(), on_ignored: None }
+        Self { pipeline, ints: self.ints, spans: self.spans.clone(), on_ignored: None }
     }
 
     /// Releases the GIL for `work` on a text, unless that is sure to be brief.

@@ -3,6 +3,8 @@
 mod arrow;
 mod convert;
 mod engine;
+mod ints;
+mod offsets;
 mod padded;
 mod recipe;
 mod sampling;

@@ -193,6 +193,8 @@ pub struct Lane {
     candidates: [u32; PLACES],
     /// The two places whose candidates are being looked up.
     asked: [(usize, Query); 2],
+    /// The symbol that the last merge made, between its neighbours.
+    last_merged: [u32; 3],
     alive: u64,
     len: usize,
 }
@@ -200,7 +202,14 @@ pub struct Lane {
 impl Default for Lane {
     fn default() -> Self {
         let (symbols, candidates) = ([NONE; PLACES], [!0; PLACES]);
-        Self { symbols, candidates, asked: Default::default(), alive: 0, len: 0 }
+        Self {
+            symbols,
+            candidates,
+            asked: Default::default(),
+            last_merged: [NONE; 3],
+            alive: 0,
+            len: 0,
+        }
     }
 }
 
@@ -238,14 +247,26 @@ impl Lane {
         let mut busy = ((1u128 << lanes.len()) - 1) as u64;
         while busy != 0 {
             for number in bits(busy) {
-                busy ^= u64::from(!lanes[number].step(rules)) << number;
+                busy ^= u64::from(!lanes[number].merge_best(rules)) << number;
             }
+            // In a short loop of their own, the CPU overlaps many of these look-ups.
+            bits(busy).for_each(|number| lanes[number].ask_for_new_pairs(rules));
         }
     }
 
     /// Merges the best pair, and says whether there was one.
     #[inline(always)]
     fn step(&mut self, rules: &impl Rules) -> bool {
+        let has_merged = self.merge_best(rules);
+        if has_merged {
+            self.ask_for_new_pairs(rules);
+        }
+        has_merged
+    }
+
+    /// The first half of a step.
+    #[inline(always)]
+    fn merge_best(&mut self, rules: &impl Rules) -> bool {
         let Self { symbols, candidates, .. } = self;
         let mut best = least(&candidates[..NEAR]);
         if self.len > NEAR {
@@ -267,9 +288,15 @@ impl Lane {
         self.alive ^= 1 << absorbed;
         symbols[at] = symbol;
         (candidates[before], candidates[at], candidates[absorbed]) = (!0, !0, !0);
-        self.asked =
-            [(before, rules.ask(symbols[before], symbol)), (at, rules.ask(symbol, symbols[after]))];
+        (self.asked[0].0, self.asked[1].0) = (before, at);
+        self.last_merged = [symbols[before], symbol, symbols[after]];
         true
+    }
+
+    #[inline(always)]
+    fn ask_for_new_pairs(&mut self, rules: &impl Rules) {
+        let [before, symbol, after] = self.last_merged;
+        (self.asked[0].1, self.asked[1].1) = (rules.ask(before, symbol), rules.ask(symbol, after));
     }
 
     /// The symbols that are left.
