@@ -41,7 +41,7 @@ def tokenry_formats() -> list[Format]:
             ("tokenizer.model", "*.tiktoken"),
             _is_ranks,
             backends=("bpe",),
-            options=("special_tokens",),
+            options=("special_tokens", "nfc"),
             write=_write,
             restate=_restate,
         ),

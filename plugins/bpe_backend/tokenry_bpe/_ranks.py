@@ -36,13 +36,13 @@ class RanksReader:
         self._options = source.options
 
     def recipe(self, notes: str) -> Recipe:
-        known = recognise(self.file, has_pattern="pattern" in self._options)
+        known = recognise(self.file)
         if known is not None:
             recipe = ranked_recipe(known.pattern, self._options)
             # A caller who gives the pattern wants the file as tiktoken runs it.
             in_nfc = known.nfc and self._options.get("pattern") is None
             return recipe._replace(
-                normalizers=(NormalForm("NFC"),) if in_nfc else (),
+                normalizers=self._normalizers(in_nfc),
                 added_tokens=special_tokens(known.specials),
                 roles=known.roles,
             )
@@ -53,7 +53,10 @@ class RanksReader:
                 "special_tokens=. If it should be OpenAI's, Llama's or Qwen's, it may be "
                 "truncated or altered: get a new copy."
             )
-        return ranked_recipe("", self._options)
+        return ranked_recipe("", self._options)._replace(normalizers=self._normalizers(False))
+
+    def _normalizers(self, in_nfc: bool) -> tuple[NormalForm, ...]:
+        return (NormalForm("NFC"),) if self._options.get("nfc", in_nfc) else ()
 
     def read(self) -> Vocabulary:
         return ranked_vocabulary(self._entries(), self.file)
