@@ -18,6 +18,8 @@ from tokenizers import (
 
 from tokenry_tools import encode_corpus
 from tokenry_tools._cli.main import run
+from tokenry_tools._inputs.reader import Reader
+from tokenry_tools._inputs.reading import Reading
 
 WORDS = "the quick brown fox jumps over a lazy dog while naïve foxes nap in Zürich"
 
@@ -153,6 +155,16 @@ def read():
         return [bytes(ids).decode() for ids in encode_corpus("bytes", inputs, "out", **options)]
 
     return read
+
+
+@pytest.fixture
+def stream_texts():
+    """The texts that `count`, `compare` and `train` find in their inputs."""
+
+    def stream_texts(inputs, field=None, **options):
+        return Reader(Reading((field,) if field else (), **options)).texts(inputs)
+
+    return stream_texts
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tokenry_tools._storage.remote import StorePath
+
 STANDARD_INPUT = "-"
 
 
@@ -44,6 +46,17 @@ def walk(
                 yield path
 
     return visit(folder)
+
+
+def walk_store(folder: StorePath, leave_out: Callable[[StorePath], bool]) -> Iterator[StorePath]:
+    """The same as `walk`, for a folder in a store."""
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if path.name.startswith(".") or leave_out(path):
+            continue
+        if path.is_dir():
+            yield from walk_store(path, leave_out)
+        else:
+            yield path
 
 
 def to_text(data: bytes) -> str:

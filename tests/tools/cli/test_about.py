@@ -7,7 +7,7 @@ import pytest
 import tokenry as library
 from tokenry_tools._cli import options
 
-TEXT = "the fox naps\nthe lazy fox <|end|>"
+TEXT = "the fox naps\nthe lazy fox"
 
 
 def test_compare_counts_tokens_bytes_and_unknown_tokens(

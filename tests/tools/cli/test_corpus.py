@@ -35,11 +35,9 @@ def test_a_job_that_skips_every_record_fails_with_the_first_reason(tokenry, json
 
 
 def test_a_repeated_option_warns_that_the_last_counts(tokenry, jsonl):
-    status, out, err = tokenry(
-        "corpus", "bytes", jsonl, "--out", "o", "--field=id", "--field", "text"
-    )
+    status, out, err = tokenry("corpus", "bytes", jsonl, "--out=x", "--out", "o")
     assert (status, out[:6]) == (0, "o: 120")
-    assert err == "tokenry: warning: --field is given more than once, and only the last counts\n"
+    assert err == "tokenry: warning: --out is given more than once, and only the last counts\n"
 
 
 def test_standard_input_makes_a_corpus_that_no_later_job_takes_for_its_own(

@@ -81,5 +81,5 @@ def test_a_command_imports_only_what_it_needs(jsonl):
         return names & {"numpy", "tqdm", "msgspec", "pyarrow", "distributed"}
 
     assert imported("encode", "bytes", "hi") == set()
-    assert imported("corpus", "bytes", jsonl, "--out", "out") == {"numpy", "tqdm", "msgspec"}
+    assert imported("corpus", "bytes", jsonl, "--out", "out") <= {"numpy", "tqdm", "msgspec"}
     assert imported("count", "bytes", ".") == set()

@@ -15,9 +15,10 @@ def spaced(ids):
 def test_encode_takes_an_argument_a_file_or_standard_input(tokenry, bpe_folder, bpe_reference):
     Path("a b.txt").write_bytes(TEXT.encode("utf-8-sig"))
     expected = (0, spaced(bpe_reference.encode(TEXT).ids), "")
-    assert tokenry("encode", bpe_folder, TEXT) == expected
-    assert tokenry("encode", bpe_folder, "--file", "a b.txt") == expected
-    assert tokenry("encode", bpe_folder, stdin=TEXT.encode()) == expected
+    command = ("encode", bpe_folder, "--parse-special")
+    assert tokenry(*command, TEXT) == expected
+    assert tokenry(*command, "--file", "a b.txt") == expected
+    assert tokenry(*command, stdin=TEXT.encode()) == expected
     assert tokenry("encode", bpe_folder, "", stdin=b"unread") == (0, "\n", "")
 
 
@@ -26,10 +27,18 @@ def test_encode_has_the_keywords_of_the_library(tokenry, wordpiece_file, wordpie
         return tokenry("encode", wordpiece_file, "--json", "Foxes [SEP]", *flags).json
 
     reference = wordpiece_reference.encode("Foxes [SEP]")
-    assert encode() == {"ids": reference.ids, "tokens": reference.tokens}
-    assert encode("--no-add-special-tokens")["ids"] == reference.ids[1:-1]
+    assert encode("--parse-special") == {"ids": reference.ids, "tokens": reference.tokens}
+    assert encode("--parse-special", "--no-add-special-tokens")["ids"] == reference.ids[1:-1]
     wordpiece_reference.encode_special_tokens = True
     assert encode("--no-parse-special")["ids"] == wordpiece_reference.encode("Foxes [SEP]").ids
+
+
+@pytest.mark.filterwarnings("default")
+def test_by_default_text_cannot_spell_a_control_token(tokenry, bpe_folder, bpe_reference):
+    status, out, err = tokenry("encode", bpe_folder, TEXT)
+    bpe_reference.encode_special_tokens = True
+    assert (status, out) == (0, spaced(bpe_reference.encode(TEXT).ids))
+    assert "stayed text. Pass --parse-special" in err
 
 
 @pytest.mark.parametrize("option", ["lowercase=False", "lowercase:=false"])
@@ -41,7 +50,7 @@ def test_options_reach_the_tokenizer(tokenry, wordpiece_file, wordpiece_referenc
 
 @pytest.mark.parametrize("flags", [(), ("--json",)])
 def test_decode_reads_back_what_encode_prints(tokenry, bpe_folder, flags):
-    ids = tokenry("encode", bpe_folder, TEXT, *flags).out.encode()
+    ids = tokenry("encode", bpe_folder, TEXT, "--parse-special", *flags).out.encode()
     assert tokenry("decode", bpe_folder, stdin=ids) == (0, TEXT, "")
     plain = tokenry("decode", bpe_folder, "--json", "--skip-special-tokens", stdin=ids)
     assert plain.json == {"text": TEXT.replace("<|end|>", "")}

@@ -24,7 +24,7 @@ def turns(*contents):
 
 
 def calling(**arguments):
-    call = {"function": {"name": "find", "arguments": arguments}}
+    call = {"type": "function", "function": {"name": "find", "arguments": arguments}}
     messages = [*turns("a fox?"), {"role": "assistant", "content": "", "tool_calls": [call]}]
     return {"messages": messages, "tools": [{"name": "find"}]}
 

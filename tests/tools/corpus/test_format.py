@@ -10,7 +10,7 @@ import pytest
 import xxhash
 from tokenizers import Tokenizer, models
 
-from tokenry import MissingFileError, OptionError, get_tokenizer
+from tokenry import MissingFileError, OptionError, TokenryWarning, get_tokenizer
 from tokenry_tools import CorpusError, encode_corpus, open_corpus
 from tokenry_tools._corpus import encoding
 
@@ -53,7 +53,7 @@ def test_plain_numpy_reads_the_reference_ids(bpe_folder, bpe_reference, jsonl, d
 @pytest.mark.parametrize("has_numpy", [True, False])
 def test_ids_take_the_smallest_type_that_fits(size, dtype, has_numpy, monkeypatch):
     if not has_numpy:
-        monkeypatch.setattr(encoding, "_numpy", lambda: None)
+        monkeypatch.setattr(encoding, "optional_module", lambda name: None)
     vocab = {f"w{i}": i for i in range(size)}
     Tokenizer(models.WordLevel(vocab, unk_token="w0")).save("tokenizer.json")
     Path("a.txt").write_text(f"w{size - 1}\nw1\nw{size - 2}")
@@ -67,7 +67,8 @@ def test_special_tokens_stay_text_and_the_end_of_text_id_ends_each_document(
 ):
     texts = ["a<|end|>b", "", "", "fox"]
     Path("a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
-    corpus = encode_corpus(bpe_folder, "a.jsonl", "out", append_eos=True)
+    with pytest.warns(TokenryWarning, match="stayed text"):
+        corpus = encode_corpus(bpe_folder, "a.jsonl", "out", append_eos=True)
     bpe_reference.encode_special_tokens = True
     end = bpe_reference.token_to_id("<|end|>")
     assert [ids.tolist() for ids in corpus] == [[*bpe_reference.encode(t).ids, end] for t in texts]
@@ -190,7 +191,7 @@ def test_a_folder_without_a_manifest_is_not_a_corpus(tmp_path):
 
 def test_a_job_over_the_stored_corpuss_input_finds_it_finished(copy, contents, monkeypatch):
     before = contents(copy)
-    monkeypatch.delattr("tokenry.Tokenizer.encode_batch")
+    monkeypatch.setattr("tokenry.Tokenizer.encode_batch", None)
     encode_corpus("bytes", STORED.with_name("tiny.jsonl"), copy, skip_bad=True, shard_size=60)
     assert contents(copy) == before
 

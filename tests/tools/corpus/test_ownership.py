@@ -8,7 +8,7 @@ import pytest
 
 from tokenry import InvalidFileError, StorageError
 from tokenry_tools import CorpusError, encode_corpus
-from tokenry_tools._corpus import disk, maps
+from tokenry_tools._storage import maps, writing
 
 OUT = Path("out")
 MINE = b'{"about": "tokenry-corpus"}'
@@ -104,7 +104,7 @@ def as_on_windows(monkeypatch):
         return call
 
     monkeypatch.setattr(maps, "_maps", type(maps._maps)())
-    monkeypatch.setattr(disk, "_PAUSES", (0,))
+    monkeypatch.setattr(writing, "_PAUSES", (0,))
     monkeypatch.setattr(os, "unlink", refusing(os.unlink))
     monkeypatch.setattr(os, "replace", refusing(os.replace))
 

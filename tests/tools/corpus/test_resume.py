@@ -102,7 +102,7 @@ def test_a_finished_job_encodes_nothing_again_though_its_input_moved(jsonl, cont
     Path("elsewhere").mkdir()
     moved = jsonl.rename(Path("elsewhere", jsonl.name))
     os.utime(moved, (0, 0))
-    monkeypatch.delattr(Tokenizer, "encode_batch")
+    monkeypatch.setattr(Tokenizer, "encode_batch", None)
     encode(moved)
     assert contents(OUT) == before
 

@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from tokenry import InvalidFileError, MissingPluginError, TokenryWarning
-from tokenry_tools._inputs.texts import stream_texts
 
 
 @pytest.mark.parametrize("row_group_size", [7, 1000])
@@ -63,7 +62,9 @@ def test_a_parquet_page_that_fails_its_checksum_is_an_error_even_when_skipping(r
 
 @pytest.mark.parametrize("compression", [None, "zstd"])
 @pytest.mark.parametrize("layout", ["file", "stream"])
-def test_an_arrow_file_is_read_in_either_layout(read, write, documents, layout, compression):
+def test_an_arrow_file_is_read_in_either_layout(
+    stream_texts, read, write, documents, layout, compression
+):
     path = write_arrow(pa.table({"text": documents}), layout, compression=compression)
     assert read(path, shard_size=2000) == documents
     assert len(list(Path("out").glob("*.ids.npy"))) > 3
@@ -81,7 +82,7 @@ def test_a_cut_or_damaged_arrow_file_is_an_error_and_no_crash(read, write, layou
 
 
 @pytest.mark.parametrize("save", [write_parquet, write_arrow])
-def test_dots_lead_into_a_struct_unless_a_column_has_that_name(save):
+def test_dots_lead_into_a_struct_unless_a_column_has_that_name(stream_texts, save):
     def texts(table, field="meta.body", **options):
         return list(stream_texts([save(pa.table(table))], field=field, **options))
 

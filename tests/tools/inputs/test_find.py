@@ -8,11 +8,9 @@ from tokenry import (
     InvalidFileError,
     MissingFileError,
     OptionError,
-    TokenryWarning,
     UnknownFormatError,
 )
 from tokenry_tools import encode_corpus
-from tokenry_tools._inputs.texts import stream_texts
 
 GOOD = b'{"text": "good"}\n'
 
@@ -62,7 +60,9 @@ def test_what_spark_leaves_beside_its_output_is_not_data(read, write, format):
     assert read("in", format=format) == ["_mine.jsonl", "day=1/part-0.jsonl"]
 
 
-def test_a_folder_of_datasets_gives_its_rows_and_not_its_caches(read, documents, write):
+def test_a_folder_of_datasets_gives_its_rows_and_not_its_caches(
+    stream_texts, read, documents, write
+):
     datasets = pytest.importorskip("datasets")
     rows = datasets.Dataset.from_dict(
         {"text": documents, "meta": [{"body": t[:5]} for t in documents]}
@@ -74,8 +74,10 @@ def test_a_folder_of_datasets_gives_its_rows_and_not_its_caches(read, documents,
 
     datasets.DatasetDict(train=rows.select([5, 1]), test=rows.select([2])).save_to_disk("splits")
     assert list(stream_texts(["splits/test"])) == [documents[2]]
-    with pytest.warns(TokenryWarning, match="splits train, test, and all are read"):
-        assert list(stream_texts(["splits"])) == [documents[i] for i in (5, 1, 2)]
+    with pytest.raises(OptionError, match=r"splits train, test.* such as splits.train"):
+        stream_texts(["splits"])
+    both = stream_texts(["splits/train", "splits/test"])
+    assert list(both) == [documents[i] for i in (5, 1, 2)]
 
     max(Path("all/saved").glob("data-*.arrow")).unlink()
     with pytest.raises(MissingFileError, match=r"data-00002-of-00003\.arrow does not exist"):
@@ -86,7 +88,7 @@ def test_a_folder_of_datasets_gives_its_rows_and_not_its_caches(read, documents,
     ("state", "cause"),
     [("{", "is damaged"), ('{"_data_files": [{"filename": "../a.txt"}]}', "not in its folder")],
 )
-def test_a_folder_of_datasets_with_a_wrong_list_is_an_error(write, state, cause):
+def test_a_folder_of_datasets_with_a_wrong_list_is_an_error(stream_texts, write, state, cause):
     for name in ("in/state.json", "in/dataset_info.json", "a.txt"):
         write(name, state)
     with pytest.raises(InvalidFileError, match=cause):

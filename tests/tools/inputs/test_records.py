@@ -5,7 +5,6 @@ import pytest
 
 from tokenry import InvalidFileError, MissingFileError, TokenryWarning
 from tokenry_tools import encode_corpus
-from tokenry_tools._inputs.texts import stream_texts
 
 BOM = b"\xef\xbb\xbf"
 GOOD = b'{"text": "good"}\n'
@@ -60,7 +59,7 @@ def test_an_empty_file_is_an_empty_corpus(read, write):
         (b'{"text": "cut', r"not one JSON object on a line \(Unterminated string"),
         (b'{"text": "a"} {"text": "b"}', "not one JSON object on a line"),
         (b'[{"text": "a"}]', "expected one JSON object on a line, found an array"),
-        (b"[", "not one JSON object on a line .*converted to JSON Lines"),
+        (b"[", "not one JSON object on a line .*in a file of its own"),
         (b'{"body": "a"}', r"no field 'text' \(the record has 'body'\)"),
         (b'{"text": null}', "'text' is null, not a string"),
         (b'{"text": 5}', "'text' is a number, not a string"),
@@ -120,7 +119,9 @@ def test_a_nested_field_that_is_not_there_says_where_the_way_ends(read, write, r
         read(write("a.jsonl", json.dumps(record)), field="meta.body")
 
 
-def test_a_stream_of_texts_has_a_jobs_documents_and_tells_what_it_skipped(jsonl, documents, write):
+def test_a_stream_of_texts_has_a_jobs_documents_and_tells_what_it_skipped(
+    stream_texts, jsonl, documents, write
+):
     assert list(stream_texts([jsonl, write("a.txt", "end")])) == [*documents, "end"]
     with pytest.warns(TokenryWarning, match=r"skipped: 2\. The first: .*b\.jsonl, line 2: "):
         assert list(stream_texts([write("b.jsonl", GOOD + b"1\n2\n")], skip_bad=True)) == ["good"]

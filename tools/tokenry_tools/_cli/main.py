@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -15,6 +16,14 @@ from tokenry import TokenryError
 from tokenry_tools._cli import about, compare, convert, corpus, count, show, text, train
 from tokenry_tools._cli.output import complain
 
+_FLAG_OF = {
+    "parse_special=True": "--parse-special",
+    "parse_special=False": "--no-parse-special",
+    "overwrite=True": "--overwrite",
+}
+# A keyword in brackets stands beside its flag already.
+_KEYWORD = re.compile(rf"(?<!\()({'|'.join(_FLAG_OF)})")
+
 
 class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -25,7 +34,7 @@ class _Commands(click.Group):
 
 
 def _warn_of_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
-    """Of an option that takes one value, such as `--field`, click silently keeps the last."""
+    """Of an option that takes one value, such as `--out`, click silently keeps the last."""
     _, _, given = command.make_parser(context).parse_args(list(arguments))
     for option, times in Counter(given).items():
         if (
@@ -48,6 +57,7 @@ def _warn_of_repeats(command: click.Command, context: click.Context, arguments: 
         compare.compare,
         corpus.corpus,
         corpus.verify,
+        corpus.export,
         train.train,
         train.extend,
         train.prune,
@@ -72,7 +82,7 @@ def run(arguments: list[str]) -> int:
     """Run one command line and return its status."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *rest: complain(message, "warning")
+            warnings.showwarning = lambda message, *rest: complain(_in_flags(message), "warning")
             try:
                 with cli.make_context("tokenry", arguments) as context:
                     cli.invoke(context)
@@ -88,7 +98,7 @@ def run(arguments: list[str]) -> int:
         complain(f"{error.format_message()} See `{command} --help`.")
         return error.exit_code
     except (TokenryError, click.ClickException) as error:
-        complain(error)
+        complain(_in_flags(error))
         return 1
     except MemoryError:
         complain("out of memory. Each document is held whole: cut a huge one, or use fewer workers")
@@ -104,6 +114,11 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def _in_flags(message: object) -> str:
+    """The library's advice names keywords. Here the user can give only flags."""
+    return _KEYWORD.sub(lambda found: _FLAG_OF[found[0]], str(message))
+
+
 def _reader_has_left(error: OSError) -> bool:
     # Windows calls writing to a closed pipe an invalid argument.
     if sys.platform == "win32" and error.errno == errno.EINVAL:
@@ -113,9 +128,10 @@ def _reader_has_left(error: OSError) -> bool:
 
 def main() -> NoReturn:
     """The `tokenry` script."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Decoded text must come out as it went in, whatever the locale and the platform.
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    if sys.stdout is None:
+        complain("standard output is closed, so no result could be written")
+        sys.exit(1)
+    _reopen_standard_output()
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -127,6 +143,18 @@ def main() -> NoReturn:
     # What could not be written has been reported; Python would try again on its way out.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
+
+
+def _reopen_standard_output() -> None:
+    """Make every write reach its end or raise, and keep text as it is in any locale.
+
+    Under `PYTHONUNBUFFERED`, Python's own stream drops what the system did not take at once.
+    """
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    by_line = sys.stdout.write_through or sys.stdout.line_buffering
+    buffer = open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
+    sys.stdout = io.TextIOWrapper(buffer, "utf-8", newline="", line_buffering=by_line)
 
 
 def _die_of(name: str, status: int) -> NoReturn:

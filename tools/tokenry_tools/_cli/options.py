@@ -12,12 +12,16 @@ import click
 
 from tokenry import Tokenizer, get_tokenizer
 from tokenry_tools._cli.settings import parse_settings
-from tokenry_tools._inputs.find import FORMATS
+from tokenry_tools._inputs.reading import Reading
+from tokenry_tools._inputs.source import FORMATS
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
 as_json: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+overwrite: Decorator = click.option(
+    "--overwrite", is_flag=True, help="Replace what an earlier run wrote there."
+)
 one_file: Decorator = click.option(
     "-f", "--file", metavar="FILE", help="Read this file; - is standard input, the default."
 )
@@ -68,18 +72,70 @@ records = all_of(
     ),
     click.option("--skip-bad", is_flag=True, help="Skip and count bad records."),
 )
-# The two keywords of `Tokenizer.encode`, with its defaults.
-encoding = all_of(
+_reading_flags = all_of(
     click.option(
+        "--field",
+        "fields",
+        multiple=True,
+        metavar="NAME",
+        help="The key or column with the text, such as meta.body (default: text). Repeat it to "
+        "join several.",
+    ),
+    click.option(
+        "--separator",
+        default=Reading.separator,
+        metavar="TEXT",
+        help="What stands between joined fields (default: an empty line).",
+    ),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        metavar="FORMAT",
+        help=f"One of {', '.join(FORMATS)}. text is a document a file, lines a document a line. "
+        "By default, file names tell, and standard input is jsonl.",
+    ),
+    click.option("--skip-bad", is_flag=True, help="Skip and count bad records."),
+)
+
+
+def reading(command: Command) -> Command:
+    """The flags that say how to read records, passed to the command as `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(
+        *arguments: Any,
+        fields: tuple[str, ...],
+        separator: str,
+        format: str | None,
+        skip_bad: bool,
+        **rest: Any,
+    ) -> None:
+        command(*arguments, reading=Reading(fields, separator, format, skip_bad), **rest)
+
+    return _reading_flags(with_reading)
+
+
+def _add_special_tokens(default: bool | None, about_default: str) -> Decorator:
+    return click.option(
         "--add-special-tokens/--no-add-special-tokens",
-        default=True,
-        help="Whether to apply the model's template, such as [CLS] ... [SEP] (default: yes).",
-    ),
-    click.option(
-        "--parse-special/--no-parse-special",
-        default=True,
-        help="Whether the text may spell special tokens (default: it may).",
-    ),
+        default=default,
+        help=f"Whether to add the model's tokens, such as [CLS] and [SEP] ({about_default}).",
+    )
+
+
+parse_special: Decorator = click.option(
+    "--parse-special/--no-parse-special",
+    default=None,
+    help="Whether the text may spell special tokens (default: only those that are meant to be "
+    "typed, such as [MASK]).",
+)
+# The two keywords of `Tokenizer.encode`, with its defaults.
+encoding = all_of(_add_special_tokens(True, "default: yes"), parse_special)
+# The same for commands that take both whole files and a data set's documents. Documents are
+# encoded as `corpus` encodes them, so that the counts agree.
+encoding_by_input = all_of(
+    _add_special_tokens(None, "default: yes for a whole file, no for a data set's documents"),
+    parse_special,
 )
 
 

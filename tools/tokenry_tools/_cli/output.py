@@ -1,10 +1,13 @@
-"""Writing to a terminal, where a control character in a user's text would be obeyed."""
+"""How commands write: to files, and to terminals, which would obey control characters in a text."""
 
 import json
 import os
 import re
 import sys
 from collections.abc import Sequence
+
+from tokenry_tools._storage.paths import StrPath, locate
+from tokenry_tools._wording import counted as counted
 
 # Control characters, line separators, the marks that reorder a line, and undecodable bytes.
 _UNSAFE = re.compile(
@@ -31,6 +34,15 @@ def wants_colour(choice: str) -> bool:
     if choice != "auto":
         return choice == "always"
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
+
+
+def write_file(path: StrPath, data: bytes) -> None:
+    """Write a file or a URL whole, or raise `StorageError` and leave what was there."""
+    from tokenry_tools._storage.writing import reporting_write_errors, write_whole
+
+    location = locate(path)
+    with reporting_write_errors(location):
+        write_whole(location, data)
 
 
 def print_json(data: object) -> None:

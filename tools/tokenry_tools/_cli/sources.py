@@ -10,9 +10,19 @@ import click
 
 from tokenry import TokenryError
 from tokenry_tools._cli.output import complain
-from tokenry_tools._files import STANDARD_INPUT, is_utf16, line_of, to_text, walk, why_not_text
-from tokenry_tools._inputs.find import ARROW_FORMATS, Input, compression_of, format_of
+from tokenry_tools._files import (
+    STANDARD_INPUT,
+    is_utf16,
+    line_of,
+    to_text,
+    walk,
+    walk_store,
+    why_not_text,
+)
+from tokenry_tools._inputs.source import ARROW_FORMATS, Input, compression_of, format_of
 from tokenry_tools._inputs.streams import open_input
+from tokenry_tools._storage.paths import Location, locate, shown
+from tokenry_tools._storage.remote import StorePath
 
 # As in git, a NUL among a file's first bytes makes it binary, and the rest need not be read.
 _HEAD = 8000
@@ -41,11 +51,12 @@ def read_one(text: str | None, file: str | None) -> str:
         if sys.stdin is None:
             raise click.ClickException("standard input is closed")
         return _decode(sys.stdin.buffer.read(), "standard input")
-    with open_input(Input(Path(file), file, "text", compression_of(Path(file)))) as (content, _):
-        return _decode(content.read(), file)
+    path = locate(file)
+    with open_input(Input(path, file, "text", compression_of(path))) as (content, _):
+        return _decode(content.read(), shown(file))
 
 
-def _read_found(path: Path) -> str:
+def _read_found(path: Location) -> str:
     """The text of a file that a folder's walk came upon, and that may be anything."""
     format = format_of(path)
     if format in ARROW_FORMATS:
@@ -64,6 +75,14 @@ def _read_found(path: Path) -> str:
         if _NOT_IN_TEXT.search(data):
             raise _BinaryError("") from None
         raise
+
+
+def is_folder(location: Location) -> bool:
+    """What cannot be looked at is no folder: reading it will tell the cause."""
+    try:
+        return location.is_dir()
+    except OSError:
+        return False
 
 
 def leaving_out(folder: Path, gitignore: bool) -> Callable[[Path], bool]:
@@ -92,19 +111,25 @@ class Texts:
 
     def at(self, path: str) -> Iterator[tuple[str, str]]:
         """The name and the text of a file, or of each file in a folder."""
-        if path != STANDARD_INPUT and os.path.isdir(path):
-            yield from self._in_folder(Path(path))
+        location = locate(path)
+        if path != STANDARD_INPUT and is_folder(location):
+            yield from self._in_folder(location)
             return
         try:
-            yield path, read_one(None, path)
+            yield shown(path), read_one(None, path)
         except (click.ClickException, TokenryError) as error:
             self.report(path, error)
 
-    def _in_folder(self, folder: Path) -> Iterator[tuple[str, str]]:
+    def _in_folder(self, folder: Location) -> Iterator[tuple[str, str]]:
         def cannot_list(path: Path, error: OSError) -> None:
             self.report(str(path), f"cannot read {path}: {error.strerror}")
 
-        for file in walk(folder, leaving_out(folder, self.gitignore), cannot_list):
+        files: Iterator[Location]
+        if isinstance(folder, StorePath):
+            files = walk_store(folder, lambda path: False)
+        else:
+            files = walk(folder, leaving_out(folder, self.gitignore), cannot_list)
+        for file in files:
             try:
                 yield str(file), _read_found(file)
             except _BinaryError as advice:
@@ -115,7 +140,7 @@ class Texts:
 
     def report(self, path: str, error: object) -> None:
         complain(error)
-        self.unread.append(path)
+        self.unread.append(shown(path))
 
     def exit_if_unread(self) -> None:
         if self.unread:

@@ -1,9 +1,13 @@
 """Corpus jobs, and what they write.
 
-`job` leads. `plan` cuts the inputs into tasks, `runners` spreads them over threads or a cluster,
-`encoding` turns records into ids and `shards` writes those. `folder` keeps what a resumed job
-needs, `ownership` says which files it may touch, and `disk` replaces and removes them.
+Writing: `job` leads, with its `options`. `plan` cuts the inputs into tasks, and `runners` spreads
+them over threads or a cluster. `encoding` turns a block of records into ids, chats with the help of
+`processes`, and `shards` writes them. `folder` keeps what a resumed job needs, `resuming` decides
+whether it may go on, and `ownership` says which files it may touch.
 
-`manifest` and `npy` are the stored format. `reader` and `packed` read it through `store`,
-`arrays` and `maps`. Only reading needs NumPy.
+The stored format: `manifest` and `npy`.
+
+Reading, which alone needs NumPy: `reader` has `Corpus`, which finds its documents through `store`
+and `arrays`. `selection` makes its views, `origins` leads back to the inputs, `packed` and
+`bin_packing` make rows of one length, and `export` writes other programs' formats.
 """

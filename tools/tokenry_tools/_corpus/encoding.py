@@ -3,41 +3,21 @@
 import sys
 from array import array
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from tokenry import ChatError, Tokenizer
-from tokenry_tools._corpus.manifest import DTYPES
+from tokenry import Tokenizer
+from tokenry_tools._corpus.manifest import DTYPES, MASK_DTYPE
 from tokenry_tools._corpus.npy import item_size
-from tokenry_tools._inputs.blocks import Block
-from tokenry_tools._inputs.fields import Field, RecordError
-from tokenry_tools._inputs.records import Sieve, chat_in_json
+from tokenry_tools._corpus.options import JobOptions
+from tokenry_tools._extras import optional_module
+from tokenry_tools._inputs.batches import BadRecord, ConvertAll, convert_each, parse_block
+from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block
+from tokenry_tools._inputs.records import Chat
 
 Data = bytes | memoryview
-
-
-@dataclass(frozen=True)
-class JobOptions:
-    """Everything but the tokenizer and the inputs that shapes the output."""
-
-    field: str
-    add_special_tokens: bool
-    append_eos: bool
-    skip_bad: bool
-    shard_size: int
-    chat: bool
-
-    @property
-    def to_read(self) -> Field:
-        return Field(self.field, self.chat)
-
-    def for_manifest(self) -> dict[str, Any]:
-        stored = asdict(self)
-        if not self.chat:
-            del stored["chat"]
-        return stored
 
 
 @dataclass(frozen=True)
@@ -46,90 +26,105 @@ class Encoded:
 
     ids: Data
     bounds: Sequence[int]
-    mask: Data | None = None
+    mask: Data | None
+    skipped: list[int]
+    """Which of the block's records were bad, from 0."""
+    first_bad: BadRecord | None
 
 
-def encode_block(
-    tokenizer: Tokenizer, block: Block, options: JobOptions, dtype: str, sieve: Sieve, threads: int
-) -> Encoded:
-    stored_as = DTYPES[dtype]
-    if options.chat:
-        encoded = _encode_chats(tokenizer, block, options.field, sieve, stored_as)
-    else:
-        batch = tokenizer.encode_batch(
-            sieve.texts(block, options.field),
-            add_special_tokens=options.add_special_tokens,
-            parse_special=False,
-            threads=threads,
+@dataclass(frozen=True)
+class BlockEncoder:
+    """Parses and encodes blocks. Several threads may use one at once."""
+
+    tokenizer: Tokenizer
+    options: JobOptions
+    dtype: str
+    threads: int = 1
+    """The engine's threads for a block of the usual size."""
+    most_threads: int = 1
+    """The limit for a block that is one huge document."""
+    annotate_elsewhere: ConvertAll | None = None
+
+    def __call__(self, block: Block) -> Encoded:
+        options, dtype = self.options, DTYPES[self.dtype]
+        mask: Data | None = None
+        bounds: Sequence[int]
+        if options.reading.chat:
+            annotate_here = partial(annotate_chats, self.tokenizer, options)
+            batch = parse_block(block, options.reading, self.annotate_elsewhere or annotate_here)
+            wide_ids = memoryview(b"".join(ids for ids, _ in batch.documents)).cast("I")
+            mask = b"".join(chat_mask for _, chat_mask in batch.documents)
+            bounds = [0, *accumulate(len(chat_mask) for _, chat_mask in batch.documents)]
+        else:
+            batch = parse_block(block, options.reading)
+            tokens = self.tokenizer.encode_batch(
+                batch.column,
+                add_special_tokens=options.add_special_tokens,
+                parse_special=options.parse_special,
+                threads=min(max(self.threads, block.size // BLOCK_BYTES), self.most_threads),
+            )
+            wide_ids, bounds = tokens.ids, tokens.bounds
+        ids = _narrowed(wide_ids, dtype)
+        if options.append_eos and self.tokenizer.eos_id is not None:
+            ids = _after_each(ids, bounds, self.tokenizer.eos_id, dtype)
+            # In a chat this id only parts documents, so it is nothing to learn.
+            mask = None if mask is None else _after_each(mask, bounds, 0, MASK_DTYPE)
+            bounds = _grown_by_one(bounds)
+        return Encoded(ids, bounds, mask, batch.skipped, batch.first_bad)
+
+
+def annotate_chats(tokenizer: Tokenizer, options: JobOptions, chats: list[Chat]) -> list[Any]:
+    """For each chat, the bytes of its uint32 ids and of its mask, or a `RecordError`."""
+
+    def annotate(chat: Chat) -> tuple[bytes, bytes]:
+        annotated = tokenizer.annotate_chat(
+            chat.messages, tools=chat.tools, train_on=options.train_on, now=options.now
         )
-        encoded = Encoded(_narrowed(batch.ids, stored_as), batch.bounds)
-    if options.append_eos and tokenizer.eos_id is not None:
-        return _with_end(encoded, tokenizer.eos_id.to_bytes(item_size(stored_as), "little"))
-    return encoded
+        return array("I", annotated.ids).tobytes(), bytes(annotated.assistant_mask)
+
+    return convert_each(annotate, chats)
 
 
-def _encode_chats(
-    tokenizer: Tokenizer, block: Block, field: str, sieve: Sieve, dtype: str
-) -> Encoded:
-    chats = sieve.documents(block, partial(_annotate, tokenizer, field))
-    ids, mask = array("I"), bytearray()
-    for chat_ids, chat_mask in chats:
-        ids.extend(chat_ids)
-        mask += chat_mask
-    bounds = [0, *accumulate(len(chat_ids) for chat_ids, _ in chats)]
-    return Encoded(_narrowed(memoryview(ids), dtype), bounds, bytes(mask))
-
-
-def _annotate(tokenizer: Tokenizer, field: str, line: bytes) -> tuple[Sequence[int], bytes] | None:
-    if (chat := chat_in_json(field, line)) is None:
-        return None
-    messages, tools = chat
-    try:
-        annotated = tokenizer.annotate_chat(messages, tools=tools)
-    except ChatError as error:
-        raise RecordError(str(error).removesuffix(".")) from None
-    except RecursionError:
-        raise RecordError("the JSON is nested too deep") from None
-    return array("I", annotated.ids), bytes(annotated.assistant_mask)
-
-
-def _with_end(encoded: Encoded, end: bytes) -> Encoded:
-    """Put one more id after each document. In a chat it only parts documents, so its mask is 0."""
-    ids = _after_each(encoded.ids, encoded.bounds, end)
-    bounds = [bound + added for added, bound in enumerate(encoded.bounds)]
-    if encoded.mask is None:
-        return Encoded(ids, bounds)
-    return Encoded(ids, bounds, _after_each(encoded.mask, encoded.bounds, b"\0"))
-
-
-def _after_each(data: Data, bounds: Sequence[int], item: bytes) -> bytes:
-    size = len(item)
-    documents = [data[start * size : stop * size] for start, stop in pairwise(bounds)]
-    return item.join([*documents, b""])
+# Each function below has a way without NumPy, which the extra `cli` does not bring. NumPy's way is
+# several times as fast, and lets other threads run meanwhile.
 
 
 def _narrowed(ids: memoryview, dtype: str) -> Data:
     """uint32 ids as the bytes of a type that holds them all."""
-    if numpy := _numpy():
-        # Several times as fast as what follows, and other workers wait for the global lock.
+    if numpy := optional_module("numpy"):
         return memoryview(numpy.asarray(ids).astype(dtype, copy=False).view("u1"))
     wide = array("I", ids.tobytes())
     size = item_size(dtype)
     # In little-endian order, an id that fits is the first bytes of its four.
-    items = array({1: "B", 2: "H", 4: "I"}[size], little_endian(wide))
+    items = array({1: "B", 2: "H", 4: "I"}[size], _little_endian(wide))
     return items[:: 4 // size].tobytes()
 
 
-@cache
-def _numpy() -> Any:
-    try:
-        import numpy
-    except ImportError:
-        return None
-    return numpy
+def _after_each(data: Data, bounds: Sequence[int], item: int, dtype: str) -> Data:
+    """Put one more item after each document."""
+    if numpy := optional_module("numpy"):
+        items = numpy.insert(numpy.frombuffer(data, dtype), numpy.asarray(bounds)[1:], item)
+        return memoryview(items.view("u1"))
+    size = item_size(dtype)
+    documents = [data[start * size : stop * size] for start, stop in pairwise(bounds)]
+    return item.to_bytes(size, "little").join([*documents, b""])
 
 
-def little_endian(items: "array[int]") -> bytes:
+def _grown_by_one(bounds: Sequence[int]) -> Sequence[int]:
+    """The bounds of the same documents, once each has one more item."""
+    if numpy := optional_module("numpy"):
+        return memoryview(numpy.asarray(bounds) + numpy.arange(len(bounds)))
+    return [bound + added for added, bound in enumerate(bounds)]
+
+
+def int64_bytes(numbers: Sequence[int], plus: int) -> Data:
+    """The numbers, each raised by `plus`, as little-endian int64."""
+    if numpy := optional_module("numpy"):
+        return memoryview((numpy.asarray(numbers, "i8") + plus).astype("<i8").view("u1"))
+    return _little_endian(array("q", [number + plus for number in numbers]))
+
+
+def _little_endian(items: "array[int]") -> bytes:
     if sys.byteorder == "big":
         items.byteswap()
     return items.tobytes()

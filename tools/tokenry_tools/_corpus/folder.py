@@ -1,21 +1,19 @@
-"""The output folder of a job: which job it belongs to, what is finished, and the last step.
+"""The output folder of a job: who may write to it, what is finished, and the last step.
 
 Until the manifest is written, `unfinished/` holds the job's description, a receipt for each
-finished shard, a lock, and the running job's half-written files.
+finished shard, a lock, and a staging folder that belongs to the running job.
 """
 
 import json
-import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import zip_longest
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from filelock import FileLock, Timeout
 
-from tokenry_tools._corpus.disk import remove, staged
 from tokenry_tools._corpus.manifest import (
     MANIFEST,
     UNFINISHED,
@@ -28,6 +26,7 @@ from tokenry_tools._corpus.manifest import (
     read_header,
     read_manifest,
 )
+from tokenry_tools._corpus.npy import verify_shard
 from tokenry_tools._corpus.ownership import (
     JOB,
     LOCK,
@@ -37,64 +36,72 @@ from tokenry_tools._corpus.ownership import (
     named,
     require_ours,
 )
-from tokenry_tools._corpus.shards import START_AGAIN
-from tokenry_tools._inputs.find import STANDARD_INPUT_NAME
+from tokenry_tools._corpus.resuming import EarlierRun
+from tokenry_tools._storage.paths import Location
+from tokenry_tools._storage.remote import StorePath
+from tokenry_tools._storage.writing import remove, remove_folder, staged
+
+_RUNNING = "running"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where one run writes. A later run removes `staging`, and this one can then add nothing.
+
+    That stops the tasks of a dead run that are still alive on a cluster. In a store, which has no
+    locks, it is also what keeps two jobs apart: the newer one goes on.
+    """
+
+    folder: Location
+    staging: Location
+
+    def open(self) -> None:
+        self.staging.mkdir()
+        if isinstance(self.staging, StorePath):
+            with staged(self.staging / _RUNNING):
+                pass
+
+    def receipt(self, shard_name: str) -> Location:
+        return self.folder / UNFINISHED / f"{shard_name}.shard.json"
+
+    @contextmanager
+    def staged(self, path: Location) -> Iterator[IO[bytes]]:
+        """A file that appears at `path` whole, or not at all."""
+        with staged(path, self.staging) as file:
+            yield file
+            self.require_still_ours()
+
+    def write(self, path: Location, data: bytes) -> None:
+        with self.staged(path) as file:
+            file.write(data)
+
+    def require_still_ours(self) -> None:
+        if isinstance(self.staging, StorePath) and not (self.staging / _RUNNING).exists():
+            raise CorpusError(f"another job has taken over {self.folder}, so this one stops")
 
 
 class OutputFolder:
-    """A locked output folder."""
+    """An output folder that `claim` has checked and locked."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path = path
         self.manifest = path / MANIFEST
         self.work = path / UNFINISHED
         self.job = self.work / JOB
-        self.staging = self.work / f"run-{uuid.uuid4().hex}"
+        self.destination = Destination(path, self.work / f"run-{uuid.uuid4().hex}")
+        self._kept: list[Shard] = []
+        self._may_have_a_rival = False
 
-    def begin(self, header: Manifest, overwrite: bool) -> dict[str, Shard]:
-        """Claim the folder for this job, and return the shards that earlier runs finished."""
-        # Without its staging folder, a dead run's task still alive on a cluster can add nothing.
-        for stale in named(self.work, STAGING):
-            shutil.rmtree(stale, ignore_errors=True)
-        self.staging.mkdir()
-        shards = [] if overwrite else self._shards_to_keep(header)
-        if shards:
-            self._write(self.job, header)
-        else:
-            self._start_afresh(header)
-        return {shard["ids"]: shard for shard in shards}
-
-    def finish(self, header: Manifest, shards: list[Shard]) -> None:
-        # A shard without a receipt may be left from before an input was corrected.
-        kept = {name for shard in shards for name in file_names(shard)}
-        for path in named(self.path, SHARD_FILE):
-            if path.name not in kept:
-                remove(path)
-        counts = {
-            "documents": sum(shard["documents"] for shard in shards),
-            "tokens": sum(shard["tokens"] for shard in shards),
-            "skipped": sum(shard["skipped"] for shard in shards),
-        }
-        self._write(self.manifest, header | counts | {"shards": shards})
-
-    def _shards_to_keep(self, header: Manifest) -> list[Shard]:
-        """What earlier runs finished, which must have been runs of the same job."""
+    def earlier_run(self) -> EarlierRun | None:
         if self.manifest.exists():
-            before = read_manifest(self.manifest)
-            shards: list[Shard] = before["shards"]
+            header = read_manifest(self.manifest)
+            earlier = EarlierRun(header, header["shards"], is_finished=True)
         elif self.job.exists() and (shards := list(self._receipts())):
-            before = read_header(self.job)
-            # Shards made without skipping hold no bad record, so they suit a run that skips.
-            if header["options"]["skip_bad"]:
-                before["options"]["skip_bad"] = True
+            earlier = EarlierRun(read_header(self.job), shards, is_finished=False)
         else:
-            return []
+            return None
         # With no document there is nothing to lose, as after a mistyped field.
-        if not any(shard["documents"] for shard in shards):
-            return []
-        if difference := next(_differences(before, header), None):
-            raise CorpusError(f"{self.path} belongs to another job: {difference}. {START_AGAIN}")
-        return shards
+        return earlier if any(shard["documents"] for shard in earlier.shards) else None
 
     def _receipts(self) -> Iterator[Shard]:
         for path in named(self.work, RECEIPT):
@@ -103,83 +110,104 @@ class OutputFolder:
                 check_shard(path, shard)
                 yield shard
 
-    def _start_afresh(self, header: Manifest) -> None:
+    def begin(self, header: Manifest, kept: list[Shard]) -> None:
+        """Make the folder this job's. Without shards to keep, remove what earlier jobs wrote."""
+        self.destination.open()
+        for other in named(self.work, STAGING):
+            if other.name != self.destination.staging.name:
+                remove_folder(other)
+                self._may_have_a_rival = isinstance(other, StorePath)
+        self._kept = kept
+        if kept:
+            self.destination.write(self.job, dump(header))
+            return
         # In this order, whatever a kill leaves behind promises nothing that is gone, and still
         # shows that the shards are ours.
         for path in named(self.work, RECEIPT):
             remove(path)
-        self._write(self.job, header)
+        self.destination.write(self.job, dump(header))
         for path in (self.manifest, *named(self.path, SHARD_FILE)):
             remove(path)
 
-    def _write(self, path: Path, data: Manifest) -> None:
-        with staged(path, self.staging) as file:
-            file.write(dump(data))
+    def finish(self, header: Manifest, shards: list[Shard]) -> None:
+        if self._may_have_a_rival:
+            # An upload that the other job had already begun may have replaced one of ours.
+            kept = {shard["ids"] for shard in self._kept}
+            for shard in shards:
+                if shard["ids"] not in kept:
+                    verify_shard(self.path, shard, header["dtype"])
+        self.destination.require_still_ours()
+        # A shard without a receipt may be left from before an input was corrected.
+        listed = {name for shard in shards for name in file_names(shard)}
+        for path in named(self.path, SHARD_FILE):
+            if path.name not in listed:
+                remove(path)
+        counts = {
+            "documents": sum(shard["documents"] for shard in shards),
+            "tokens": sum(shard["tokens"] for shard in shards),
+            "skipped": sum(shard["skipped"] for shard in shards),
+        }
+        self.destination.write(self.manifest, dump(header | counts | {"shards": shards}))
 
     def tidy(self) -> None:
         """Remove what only an unfinished job needs. Anything left over does no harm."""
-        shutil.rmtree(self.staging, ignore_errors=True)
-        if self.manifest.exists():
-            with suppress(OSError):
+        with suppress(OSError):
+            remove_folder(self.destination.staging)
+            others = isinstance(self.work, StorePath) and named(self.work, STAGING)
+            if self.manifest.exists() and not _is_any_running(others or []):
                 for path in (*named(self.work, RECEIPT), self.job):
                     remove(path)
 
 
-def _differences(before: Manifest, now: Manifest) -> Iterator[str]:
-    if any(each["name"] == STANDARD_INPUT_NAME for each in before["inputs"] + now["inputs"]):
-        yield "a job that reads standard input cannot be resumed"
-    if before["tokenizer"]["fingerprint"] != now["tokenizer"]["fingerprint"]:
-        name = before["tokenizer"].get("name")
-        yield f"the tokenizer has changed (it was {name!r}, with another fingerprint)"
-    for key, value in ({"chat": False} | now["options"]).items():
-        if (old := before["options"].get(key, False)) != value:
-            yield f"the option {key} has changed from {old!r} to {value!r}"
-    # A file may be renamed, moved or touched: the digests of the shards judge its content.
-    for old, new in zip_longest(before["inputs"], now["inputs"]):
-        if old is None:
-            yield f"the input {new['name']!r} was added"
-        elif new is None:
-            yield f"the input {old['name']!r} was removed"
-        elif (old["bytes"], old["format"]) != (new["bytes"], new["format"]):
-            yield f"an input has changed from {_brief(old)} to {_brief(new)}"
-
-
-def _brief(input: dict[str, Any]) -> str:
-    return f"{input['name']!r} ({input['bytes']} bytes, {input['format']})"
+def _is_any_running(staging_folders: list[Location]) -> bool:
+    return any((folder / _RUNNING).exists() for folder in staging_folders)
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[OutputFolder]:
-    """Lock an output folder, which is made if need be."""
+def claim(path: Location) -> Iterator[OutputFolder]:
+    """Check and lock an output folder, which is made if need be."""
     if path.exists() and not path.is_dir():
         raise CorpusError(f"{path} is a file: choose an empty or new folder")
     path.mkdir(parents=True, exist_ok=True)
     require_ours(path)
     folder = OutputFolder(path)
     folder.work.mkdir(exist_ok=True)
-    lock = _locked(folder)
-    try:
-        yield folder
-    finally:
+    with ExitStack() as stack:
+        if isinstance(path, Path):
+            stack.enter_context(_locked(path))
+        try:
+            yield folder
+        except OSError:
+            # Each further request to a store that has failed would wait for its own retries.
+            if isinstance(path, Path):
+                folder.tidy()
+            raise
+        except BaseException:
+            folder.tidy()
+            raise
         folder.tidy()
-        # Windows cannot remove a lock's file while the lock is held.
-        lock.release()
-        if folder.manifest.exists():
-            with suppress(OSError):
-                (folder.work / LOCK).unlink(missing_ok=True)
-                folder.work.rmdir()
+    if isinstance(path, StorePath):
+        with suppress(OSError):
+            folder.work.rmdir()
 
 
-def _locked(folder: OutputFolder) -> FileLock:
-    lock = FileLock(folder.work / LOCK)
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / UNFINISHED / LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise CorpusError(
-            f"another job is writing to {folder.path}: wait for it, or stop it"
-        ) from None
+        raise CorpusError(f"another job is writing to {folder}: wait for it, or stop it") from None
     except NotImplementedError:
         raise CorpusError(
-            f"the file system of {folder.path} has no locks: choose a folder on another"
+            f"the file system of {folder} has no locks: choose a folder on another"
         ) from None
-    return lock
+    try:
+        yield
+    finally:
+        # Windows cannot remove a lock's file while the lock is held.
+        lock.release()
+        if (folder / MANIFEST).exists():
+            with suppress(OSError):
+                (folder / UNFINISHED / LOCK).unlink(missing_ok=True)
+                (folder / UNFINISHED).rmdir()

@@ -2,10 +2,10 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from tokenry.errors import TokenryError
+from tokenry_tools._storage.paths import Location
 
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished"
@@ -30,6 +30,8 @@ class Shard(TypedDict):
     skipped: int
     input_digest: str
     mask: NotRequired[str]
+    skips: NotRequired[str]
+    origin: NotRequired[list[list[int]]]
     checksums: NotRequired[dict[str, str]]
 
 
@@ -43,7 +45,7 @@ class Stored(NamedTuple):
 
 
 def arrays_of(shard: Shard, dtype: str) -> dict[str, Stored]:
-    """A shard's `ids` and `bounds`, and its `mask` if it has one."""
+    """A shard's `ids` and `bounds`, and its `mask` and `skips` if it has them."""
     checksums = shard.get("checksums", {})
     described = {
         "ids": (shard["ids"], DTYPES[dtype], shard["tokens"]),
@@ -51,6 +53,8 @@ def arrays_of(shard: Shard, dtype: str) -> dict[str, Stored]:
     }
     if "mask" in shard:
         described["mask"] = (shard["mask"], MASK_DTYPE, shard["tokens"])
+    if "skips" in shard:
+        described["skips"] = (shard["skips"], BOUNDS_DTYPE, shard["skipped"])
     return {key: Stored(*about, checksums.get(key)) for key, about in described.items()}
 
 
@@ -58,6 +62,8 @@ def file_names(shard: Shard) -> list[str]:
     names = [shard["ids"], shard["bounds"]]
     if "mask" in shard:
         names.append(shard["mask"])
+    if "skips" in shard:
+        names.append(shard["skips"])
     return names
 
 
@@ -73,7 +79,7 @@ def dump(data: object) -> bytes:
     return json.dumps(data, indent=1).encode() + b"\n"
 
 
-def read_header(path: Path) -> Manifest:
+def read_header(path: Location) -> Manifest:
     """A manifest, or the start of one that an unfinished job keeps, in a version that we know."""
     try:
         data = json.loads(path.read_bytes())
@@ -96,7 +102,7 @@ def read_header(path: Path) -> Manifest:
     return data
 
 
-def read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Location) -> Manifest:
     data = read_header(path)
     _require(path, data, shards=list, documents=int, tokens=int, skipped=int)
     for shard in data["shards"]:
@@ -107,18 +113,30 @@ def read_manifest(path: Path) -> Manifest:
     return data
 
 
-def check_shard(path: Path, shard: Any) -> None:
+def check_shard(path: Location, shard: Any) -> None:
     _require(path, shard, ids=str, bounds=str, input_digest=str)
     _require(path, shard, documents=int, tokens=int, skipped=int)
-    optional = {"mask": str, "checksums": dict}
+    optional = {"mask": str, "skips": str, "origin": list, "checksums": dict}
     _require(path, shard, **{key: kind for key, kind in optional.items() if key in shard})
+    if "origin" in shard and not _accounts_for_every_record(shard):
+        raise CorpusError(f'{path} is damaged: "origin" does not fit its shard')
     for name in file_names(shard):
         # A manifest from a stranger must not lead outside its folder.
         if not re.fullmatch(r"[\w.-]+\.npy", name):
             raise CorpusError(f"{path} is damaged: {name!r} is not the name of a shard")
 
 
-def _require(path: Path, data: Any, /, **types: type) -> None:
+def _accounts_for_every_record(shard: Any) -> bool:
+    runs = shard["origin"]
+    for run in runs:
+        if not isinstance(run, list) or [type(number) for number in run] != [int, int]:
+            return False
+    if any(min(run) < 0 for run in runs) or (shard["skipped"] and "skips" not in shard):
+        return False
+    return bool(sum(records for _, records in runs) == shard["documents"] + shard["skipped"])
+
+
+def _require(path: Location, data: Any, /, **types: type) -> None:
     for key, kind in types.items():
         value = data.get(key) if isinstance(data, dict) else None
         if type(value) is not kind or (isinstance(value, int) and value < 0):

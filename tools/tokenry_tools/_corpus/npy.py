@@ -5,18 +5,18 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 
 import xxhash
 
-from tokenry.errors import StorageError
+from tokenry.errors import StorageError, TokenryError
 from tokenry_tools._corpus.manifest import CorpusError, Shard, Stored, arrays_of
+from tokenry_tools._storage.paths import Location
 
 _MAGIC = b"\x93NUMPY"
 # What NumPy gives a flat array of any length, so the header can be written again in its place.
 _HEADER_SIZE = 128
-_CHUNK = 1 << 20
+_CHUNK = 4 << 20
 
 
 def item_size(dtype: str) -> int:
@@ -57,17 +57,20 @@ def _checksum(file: IO[bytes]) -> str:
 
 
 @contextmanager
-def open_array(folder: Path, stored: Stored) -> Iterator[IO[bytes]]:
+def open_array(folder: Location, stored: Stored) -> Iterator[IO[bytes]]:
     """The file at its first item, if its type and length are those in the manifest."""
     path = folder / stored.name
     try:
         with path.open("rb") as file:
             if _read_header(file) != (stored.dtype, (stored.length,)):
                 raise damaged(path, "its type or length is not the manifest's")
-            size = os.fstat(file.fileno()).st_size - file.tell()
-            if size < stored.length * item_size(stored.dtype):
+            start = file.tell()
+            if file.seek(0, os.SEEK_END) - start < stored.length * item_size(stored.dtype):
                 raise damaged(path, "it is cut short")
+            file.seek(start)
             yield file
+    except TokenryError:
+        raise
     except FileNotFoundError:
         raise missing(path) from None
     except OSError as error:
@@ -87,7 +90,7 @@ def _read_header(file: IO[bytes]) -> tuple[object, object] | None:
         return None
 
 
-def check_span(folder: Path, shard: Shard, dtype: str) -> None:
+def check_span(folder: Location, shard: Shard, dtype: str) -> None:
     """A check that costs two reads: the shard's documents start and end where its ids do."""
     bounds = arrays_of(shard, dtype)["bounds"]
     size = item_size(bounds.dtype)
@@ -100,7 +103,7 @@ def check_span(folder: Path, shard: Shard, dtype: str) -> None:
         raise damaged(folder / bounds.name, "it does not span the shard's ids")
 
 
-def verify_shard(folder: Path, shard: Shard, dtype: str) -> None:
+def verify_shard(folder: Location, shard: Shard, dtype: str) -> None:
     """Read the shard's files in full, and raise `CorpusError` if one is not as it was written."""
     for stored in arrays_of(shard, dtype).values():
         with open_array(folder, stored) as file:
@@ -109,9 +112,9 @@ def verify_shard(folder: Path, shard: Shard, dtype: str) -> None:
     check_span(folder, shard, dtype)
 
 
-def damaged(path: Path, cause: str) -> CorpusError:
+def damaged(path: Location, cause: str) -> CorpusError:
     return CorpusError(f"{path} is damaged ({cause}): run the job again to restore it")
 
 
-def missing(path: Path) -> CorpusError:
+def missing(path: Location) -> CorpusError:
     return CorpusError(f"{path} is missing: run the job again to restore it")

@@ -8,7 +8,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from tokenry_tools._corpus.manifest import (
     FORMAT,
@@ -18,34 +17,36 @@ from tokenry_tools._corpus.manifest import (
     file_names,
     read_manifest,
 )
+from tokenry_tools._storage.paths import Location
 
 JOB = "job.json"
 LOCK = "lock"
-SHARD_FILE = re.compile(r"\d{6,}-\d{4,}\.(ids|bounds|mask)\.npy")
+SHARD_FILE = re.compile(r"\d{6,}-\d{4,}\.(ids|bounds|mask|skips)\.npy")
 RECEIPT = re.compile(r"\d{6,}-\d{4,}\.shard\.json")
 STAGING = re.compile(r"run-[0-9a-f]{32}")
 
 _OPENING = f'{{\n "format": "{FORMAT}"'.encode()
 
 
-def named(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
+def named(folder: Location, pattern: re.Pattern[str]) -> list[Location]:
+    return [path for path in _visible(folder) if pattern.fullmatch(path.name)]
 
 
-def require_ours(folder: Path) -> None:
+def require_ours(folder: Location) -> None:
     """Refuse a folder in which a job would replace, or later delete, someone else's files."""
     if stranger := next(_strangers(folder), None):
+        name = os.path.join(*stranger.parts[len(folder.parts) :])
         raise CorpusError(
-            f"{folder} holds files that are not a corpus, such as {stranger.relative_to(folder)}: "
-            "choose an empty or new folder"
+            f"{folder} holds files that are not a corpus, such as {name}: choose an empty or new "
+            "folder"
         )
 
 
-def _strangers(folder: Path) -> Iterator[Path]:
+def _strangers(folder: Location) -> Iterator[Location]:
     manifest, work = folder / MANIFEST, folder / UNFINISHED
-    if os.path.lexists(manifest) and not _describes_a_corpus(manifest):
+    if _is_there(manifest) and not _describes_a_corpus(manifest):
         yield manifest
-    if os.path.lexists(work):
+    if _is_there(work):
         yield from _strangers_at_work(work)
     if (work / JOB).exists():
         return
@@ -55,7 +56,11 @@ def _strangers(folder: Path) -> Iterator[Path]:
         yield from (path for path in _visible(folder) if path != work)
 
 
-def _strangers_at_work(work: Path) -> Iterator[Path]:
+def _is_there(path: Location) -> bool:
+    return path.is_symlink() or path.exists()
+
+
+def _strangers_at_work(work: Location) -> Iterator[Location]:
     if work.is_symlink() or not work.is_dir():
         yield work
         return
@@ -64,14 +69,14 @@ def _strangers_at_work(work: Path) -> Iterator[Path]:
             is_ours = _describes_a_corpus(path)
         elif path.name == LOCK:
             # Taking a lock empties its file.
-            is_ours = path.is_file() and (not path.stat().st_size or (work / JOB).exists())
+            is_ours = path.is_file() and ((work / JOB).exists() or not path.read_bytes())
         else:
             is_ours = bool(RECEIPT.fullmatch(path.name) or STAGING.fullmatch(path.name))
         if not is_ours:
             yield path
 
 
-def _unlisted_shards(folder: Path) -> list[Path]:
+def _unlisted_shards(folder: Location) -> list[Location]:
     try:
         shards = read_manifest(folder / MANIFEST)["shards"]
     except CorpusError:
@@ -81,12 +86,13 @@ def _unlisted_shards(folder: Path) -> list[Path]:
     return [path for path in named(folder, SHARD_FILE) if path.name not in listed]
 
 
-def _visible(folder: Path) -> list[Path]:
+def _visible(folder: Location) -> list[Location]:
     """A job neither minds nor touches hidden files, such as `.DS_Store` and `.gitignore`."""
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    paths: list[Location] = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    return sorted(paths, key=lambda path: path.name)
 
 
-def _describes_a_corpus(path: Path) -> bool:
+def _describes_a_corpus(path: Location) -> bool:
     if not path.is_file():
         return False
     data = path.read_bytes()

@@ -7,9 +7,10 @@ why any run gives the same bytes.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tokenry_tools._inputs.blocks import Segment, segments
-from tokenry_tools._inputs.fields import Field
-from tokenry_tools._inputs.find import Input
+from tokenry_tools._inputs.blocks import Segment
+from tokenry_tools._inputs.formats import segments
+from tokenry_tools._inputs.reading import Reading
+from tokenry_tools._inputs.source import Input
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,12 @@ class Task:
         return sum(segment.size for segment in self.segments)
 
 
-def plan(inputs: Iterable[Input], field: Field, shard_size: int) -> list[Task]:
+def plan(inputs: Iterable[Input], reading: Reading, shard_size: int) -> list[Task]:
     """Tasks of about one shard each: big files are cut, and small ones share a task."""
     groups: list[list[Segment]] = []
     room = 0
     for input in inputs:
-        for segment in segments(input, field, shard_size):
+        for segment in segments(input, reading, shard_size):
             if not groups or segment.size > room:
                 groups.append([])
                 room = shard_size

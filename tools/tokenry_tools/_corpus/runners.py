@@ -1,39 +1,50 @@
 """Spreads tasks over this machine's threads, or over a Dask cluster."""
 
 import hashlib
-import os
 import pickle
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from tokenry import Tokenizer
-from tokenry_tools._corpus.disk import staged
+from tokenry_tools._corpus.encoding import BlockEncoder, annotate_chats
+from tokenry_tools._corpus.folder import Destination
 from tokenry_tools._corpus.manifest import CorpusError, Shard
 from tokenry_tools._corpus.plan import Task
-from tokenry_tools._corpus.shards import Outcome, TaskRun, Work
+from tokenry_tools._corpus.processes import ChatProcesses, can_start_python
+from tokenry_tools._corpus.shards import Outcome, TaskRun
 from tokenry_tools._extras import missing_extra
+from tokenry_tools._inputs.blocks import BLOCK_BYTES
+from tokenry_tools._inputs.records import Chat
 
 Advance = Callable[[int], object]
 
+# For fewer chats, starting processes takes longer than it saves.
+_CHATS_WORTH_PROCESSES = 1000
+_CHAT_BYTES_WORTH_PROCESSES = 2_000_000
+_ENCODER_FILE = "encoder"
+
 
 def run_here(
-    work: Work,
     tasks: list[Task],
+    encoder: BlockEncoder,
+    destination: Destination,
     finished: dict[str, Shard],
-    tokenizer: Tokenizer,
     advance: Advance,
     workers: int,
 ) -> list[Outcome]:
-    if len(tasks) == 1:
-        # Ctrl-C reaches only this thread, and another could wait on standard input for ever.
-        return [TaskRun(work, tasks[0], tokenizer, advance, lambda: workers).run(finished)]
-    stop, lock, left = threading.Event(), threading.Lock(), len(tasks)
+    """Use threads, since parsers and engines release Python's global lock.
+
+    Each running task has a thread that reads and writes, and `workers` others encode the blocks of
+    all tasks. So the cores stay busy while a task waits for the disk, or when there is only one.
+    """
+    if workers == 1:
+        return [TaskRun(task, encoder, destination, finished, advance).run() for task in tasks]
+    stop, lock, tasks_left = threading.Event(), threading.Lock(), len(tasks)
 
     def step(size: int) -> None:
         if stop.is_set():
@@ -41,23 +52,52 @@ def run_here(
         with lock:
             advance(size)
 
-    def threads() -> int:
-        # With fewer tasks than workers, the engine gets the idle cores.
-        return -(-workers // left)
+    def blocks_ahead() -> int:
+        return 1 + -(-workers // max(tasks_left, 1))
 
-    # Threads, since engines release the GIL. They share one tokenizer, need no guard in the
-    # caller's script, and cannot outlive a killed job.
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            runs = (TaskRun(work, task, tokenizer, step, threads) for task in tasks)
-            futures = [pool.submit(run.run, finished) for run in runs]
-            for future in _as_completed(futures):
-                future.result()
-                left -= 1
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-    return [future.result() for future in futures]
+    with ExitStack() as stack:
+        task_pool, block_pool = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
+        stack.callback(task_pool.shutdown, cancel_futures=True)
+        stack.callback(block_pool.shutdown, cancel_futures=True)
+        encoder = _for_this_machine(encoder, sum(task.size for task in tasks), workers, stack)
+        stack.callback(stop.set)
+        runs = [
+            TaskRun(task, encoder, destination, finished, step, block_pool, blocks_ahead)
+            for task in tasks
+        ]
+        if len(runs) == 1:
+            # Ctrl-C reaches only this thread, and another could wait on standard input for ever.
+            return [runs[0].run()]
+        futures = [task_pool.submit(run.run) for run in runs]
+        for future in _as_completed(futures):
+            future.result()
+            tasks_left -= 1
+        return [future.result() for future in futures]
+
+
+def _for_this_machine(
+    encoder: BlockEncoder, input_bytes: int, workers: int, stack: ExitStack
+) -> BlockEncoder:
+    if not encoder.options.reading.chat:
+        # With fewer blocks than workers, the engine gets the idle cores.
+        threads = max(workers * BLOCK_BYTES // max(input_bytes, 1), 1)
+        return replace(encoder, threads=threads, most_threads=workers)
+    if not can_start_python():
+        return encoder
+    processes = ChatProcesses(encoder.tokenizer, encoder.options, workers)
+    stack.callback(processes.close)
+    is_large = input_bytes >= _CHAT_BYTES_WORTH_PROCESSES
+    chats_seen = 0
+
+    def annotate(chats: list[Chat]) -> list[Any]:
+        # The size of a pipe or a compressed file tells little, so the chats are counted too.
+        nonlocal chats_seen
+        chats_seen += len(chats)
+        if is_large or chats_seen >= _CHATS_WORTH_PROCESSES:
+            return processes.annotate(chats)
+        return annotate_chats(encoder.tokenizer, encoder.options, chats)
+
+    return replace(encoder, annotate_elsewhere=annotate)
 
 
 def _as_completed(futures: list[Future[Outcome]]) -> Iterator[Future[Outcome]]:
@@ -72,12 +112,6 @@ def _as_completed(futures: list[Future[Outcome]]) -> Iterator[Future[Outcome]]:
             left -= 1
 
 
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def connect(address: str) -> Any:
     try:
         from distributed import Client
@@ -90,27 +124,26 @@ def connect(address: str) -> Any:
 
 
 def run_on_cluster(
-    work: Work,
     tasks: list[Task],
+    encoder: BlockEncoder,
+    destination: Destination,
     finished: dict[str, Shard],
-    tokenizer: Tokenizer,
     advance: Advance,
     client: Any,
 ) -> list[Outcome]:
     import distributed
 
-    # The tokenizer travels through the shared folder: scattered data dies with its worker.
-    data, path = pickle.dumps(tokenizer), work.staging / "tokenizer"
-    with staged(path, work.staging) as file:
-        file.write(data)
+    # The tokenizer travels through the output folder: scattered data dies with its worker.
+    data = pickle.dumps(encoder)
+    destination.write(destination.staging / _ENCODER_FILE, data)
     digest = hashlib.sha256(data).hexdigest()
-    by_task: dict[str, dict[str, Shard]] = {}
+    finished_by_task: dict[int, dict[str, Shard]] = {}
     for name, shard in finished.items():
-        by_task.setdefault(name.partition("-")[0], {})[name] = shard
+        finished_by_task.setdefault(int(name.partition("-")[0]), {})[name] = shard
     futures = {
         client.submit(
-            _Remote(work, task, by_task.get(f"{task.number:06}", {}), path, digest),
-            key=f"tokenry-{work.staging.name}-{task.number}",
+            _RemoteTask(task, destination, finished_by_task.get(task.number, {}), digest),
+            key=f"tokenry-{destination.staging.name}-{task.number}",
         ): task
         for task in tasks
     }
@@ -123,35 +156,38 @@ def run_on_cluster(
         raise CorpusError(f"the cluster gave up ({error}): run the job again to resume") from None
 
 
-class _Remote:
+class _RemoteTask:
     """A task with its arguments, which Dask would otherwise search for keys and rebuild."""
 
     def __init__(
-        self, work: Work, task: Task, finished: dict[str, Shard], path: Path, digest: str
+        self, task: Task, destination: Destination, finished: dict[str, Shard], digest: str
     ) -> None:
-        self.work, self.task, self.finished = work, task, finished
-        self.tokenizer = path, digest
+        self._task = task
+        self._destination = destination
+        self._finished = finished
+        self._digest = digest
 
     def __call__(self) -> Outcome:
         with _loading:
-            tokenizer = _load(*self.tokenizer)
-        return TaskRun(self.work, self.task, tokenizer).run(self.finished)
+            encoder = _load_encoder(self._destination, self._digest)
+        return TaskRun(self._task, encoder, self._destination, self._finished).run()
 
 
 _loading = threading.Lock()
 
 
 @lru_cache(1)
-def _load(path: Path, digest: str) -> Tokenizer:
+def _load_encoder(destination: Destination, digest: str) -> BlockEncoder:
+    path = destination.staging / _ENCODER_FILE
     try:
         data = path.read_bytes()
     except FileNotFoundError:
         raise CorpusError(
-            f"a worker cannot see {path.parents[2]}: the inputs and the output must be on storage "
-            "that every worker has at the same path"
+            f"a worker cannot see {destination.folder}: the inputs and the output must be in a "
+            "store, or on a disk that every worker has at the same path"
         ) from None
     # Whoever can write to the folder must not get to run code through a pickle.
     if hashlib.sha256(data).hexdigest() != digest:
         raise CorpusError(f"{path} was changed while the job ran: run the job again")
-    tokenizer: Tokenizer = pickle.loads(data)
-    return tokenizer
+    encoder: BlockEncoder = pickle.loads(data)
+    return encoder

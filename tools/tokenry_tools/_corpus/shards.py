@@ -1,167 +1,188 @@
 """Runs one task: encodes its documents into shards, or checks the shards that it already has."""
 
-from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
-from tokenry import Tokenizer
-from tokenry_tools._corpus.disk import staged
-from tokenry_tools._corpus.encoding import Encoded, JobOptions, encode_block, little_endian
+from tokenry_tools._corpus.encoding import BlockEncoder, Encoded, int64_bytes
+from tokenry_tools._corpus.folder import Destination
 from tokenry_tools._corpus.manifest import (
     BOUNDS_DTYPE,
     DTYPES,
     MASK_DTYPE,
-    UNFINISHED,
     CorpusError,
     Shard,
     dump,
 )
 from tokenry_tools._corpus.npy import ArrayWriter, verify_shard
 from tokenry_tools._corpus.plan import Task
-from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block, read_blocks
-from tokenry_tools._inputs.records import BadRecord, Sieve
+from tokenry_tools._corpus.resuming import input_has_changed
+from tokenry_tools._inputs.batches import BadRecord
+from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block
+from tokenry_tools._inputs.formats import read_blocks
 
-START_AGAIN = "Choose another folder, or start again with --overwrite (overwrite=True)"
-
-
-@dataclass(frozen=True)
-class Work:
-    """What all the tasks of one run have in common."""
-
-    options: JobOptions
-    dtype: str
-    out: Path
-    staging: Path
+# Handing a smaller block to another thread costs more than encoding it.
+_WORTH_A_THREAD = 1 << 16
 
 
 class Outcome(NamedTuple):
     """A task's shards in order, and the first record that this run of it skipped."""
 
     shards: list[Shard]
-    first_skipped: BadRecord | None
+    first_bad: BadRecord | None
 
 
+class _Step(NamedTuple):
+    shard_name: str
+    block: Block
+    encoded: Callable[[], Encoded]
+    """Waits for the block's ids, or makes them."""
+
+
+@dataclass
 class TaskRun:
-    """One run of a task. `advance` hears of progress, and `threads` says how many to use now."""
+    """One run of a task. It reads and writes in order, while `pool` encodes the blocks between."""
 
-    def __init__(
-        self,
-        work: Work,
-        task: Task,
-        tokenizer: Tokenizer,
-        advance: Callable[[int], object] = lambda size: None,
-        threads: Callable[[], int] = lambda: 1,
-    ) -> None:
-        self._work = work
-        self._task = task
-        self._tokenizer = tokenizer
-        self._advance = advance
-        self._threads = threads
-        self._sieve = Sieve(work.options.skip_bad)
-        self._bytes_read = 0
+    task: Task
+    encoder: BlockEncoder
+    destination: Destination
+    finished: dict[str, Shard]
+    """The shards of earlier runs, by their file of ids."""
+    advance: Callable[[int], object] = lambda size: None
+    """Hears how many bytes of input have been read."""
+    pool: Executor | None = None
+    blocks_ahead: Callable[[], int] = lambda: 0
 
-    def run(self, finished: dict[str, Shard]) -> Outcome:
-        """`finished` has the shards of earlier runs, by their file of ids."""
-        shards = []
-        for name, blocks in groupby(self._blocks(), self._shard_name):
-            shard = finished.get(f"{name}.ids.npy")
-            if shard and self._is_sound(shard):
-                digest = xxhash.xxh3_128_hexdigest(b"".join(block.digest for block in blocks))
-                self._require_same_input(shard, digest)
+    def run(self) -> Outcome:
+        shards, first_bad = [], None
+        is_kept = cache(self._is_sound)
+        for name, steps in groupby(self._steps(is_kept), lambda step: step.shard_name):
+            if is_kept(name):
+                shard = self.finished[f"{name}.ids.npy"]
+                digests = b"".join(step.block.digest for step in steps)
+                self._require_same_input(name, xxhash.xxh3_128_hexdigest(digests))
             else:
-                shard = self._write(name, blocks, lost=shard)
+                shard, bad = self._write(name, steps)
+                first_bad = first_bad or bad
             shards.append(shard)
-        return Outcome(shards, self._sieve.first)
+        return Outcome(shards, first_bad)
 
-    def _blocks(self) -> Iterator[Block]:
-        options = self._work.options
+    def _steps(self, is_kept: Callable[[str], bool]) -> Iterator[_Step]:
+        """The blocks in order. The next few are being encoded while the caller writes one."""
+        waiting: deque[_Step] = deque()
+        for name, block in self._named_blocks():
+            encoded: Callable[[], Encoded] = partial(self.encoder, block)
+            if self.pool is not None and block.size >= _WORTH_A_THREAD and not is_kept(name):
+                encoded = self.pool.submit(encoded).result
+            waiting.append(_Step(name, block, encoded))
+            while len(waiting) > self.blocks_ahead():
+                yield waiting.popleft()
+        while waiting:
+            yield waiting.popleft()
+
+    def _named_blocks(self) -> Iterator[tuple[str, Block]]:
+        """Each block with its shard. A compressed file is one task, and may fill many shards."""
+        options = self.encoder.options
         block_size = min(BLOCK_BYTES, options.shard_size)
-        for segment in self._task.segments:
-            for block in read_blocks(segment, options.to_read, block_size):
-                yield block
-                self._advance(block.progress)
+        bytes_read = 0
+        for segment in self.task.segments:
+            for block in read_blocks(segment, options.reading, block_size):
+                yield f"{self.task.number:06}-{bytes_read // options.shard_size:04}", block
+                bytes_read += block.size
+                self.advance(block.progress)
 
-    def _shard_name(self, block: Block) -> str:
-        # A compressed file is one task however large, so a task may fill many shards.
-        number = self._bytes_read // self._work.options.shard_size
-        self._bytes_read += block.size
-        return f"{self._task.number:06}-{number:04}"
-
-    def _is_sound(self, shard: Shard) -> bool:
+    def _is_sound(self, name: str) -> bool:
+        shard = self.finished.get(f"{name}.ids.npy")
+        if shard is None:
+            return False
         try:
-            verify_shard(self._work.out, shard, self._work.dtype)
+            verify_shard(self.destination.folder, shard, self.encoder.dtype)
         except CorpusError:
             return False
         return True
 
-    def _require_same_input(self, shard: Shard, digest: str) -> None:
-        if digest == shard["input_digest"]:
-            return
-        first, last = self._task.segments[0].input, self._task.segments[-1].input
-        which = first if first == last else f"one of the inputs from {first} to {last}"
-        raise CorpusError(f"{which} has changed since {self._work.out} was begun. {START_AGAIN}")
+    def _require_same_input(self, name: str, digest: str) -> None:
+        """A shard of an earlier run, sound or lost, must have come from this same input."""
+        earlier = self.finished.get(f"{name}.ids.npy")
+        if earlier is not None and earlier["input_digest"] != digest:
+            first, last = self.task.segments[0].input, self.task.segments[-1].input
+            raise input_has_changed(first, last, self.destination.folder)
 
-    def _write(self, name: str, blocks: Iterable[Block], lost: Shard | None) -> Shard:
-        """Write a shard. If it replaces a `lost` one, it must come from the same input."""
-        work, sieve = self._work, self._sieve
-        digest, skipped_before = xxhash.xxh3_128(), sieve.skipped
+    def _write(self, name: str, steps: Iterable[_Step]) -> tuple[Shard, BadRecord | None]:
+        digest, first_bad = xxhash.xxh3_128(), None
         with ExitStack() as stack:
-            writer = _ShardWriter(work, name, stack)
-            for block in blocks:
-                digest.update(block.digest)
-                threads = self._threads()
-                writer.add(
-                    encode_block(self._tokenizer, block, work.options, work.dtype, sieve, threads)
-                )
-            if lost:
-                self._require_same_input(lost, digest.hexdigest())
-            shard = writer.finish(sieve.skipped - skipped_before, digest.hexdigest())
+            writer = _ShardWriter(name, self.encoder, self.destination, stack)
+            for step in steps:
+                encoded = step.encoded()
+                writer.add(encoded, step.block.segment.input.position)
+                digest.update(step.block.digest)
+                first_bad = first_bad or encoded.first_bad
+            self._require_same_input(name, digest.hexdigest())
+            shard = writer.finish(digest.hexdigest())
         # The receipt comes last: a shard without one is written again.
-        with staged(work.out / UNFINISHED / f"{name}.shard.json", work.staging) as receipt:
-            receipt.write(dump(shard))
-        return shard
+        self.destination.write(self.destination.receipt(name), dump(shard))
+        return shard, first_bad
 
 
 class _ShardWriter:
     """A shard's files, which take their places when `stack` closes without an error."""
 
-    def __init__(self, work: Work, name: str, stack: ExitStack) -> None:
-        dtypes = {"ids": DTYPES[work.dtype], "bounds": BOUNDS_DTYPE}
-        if work.options.chat:
-            dtypes["mask"] = MASK_DTYPE
-        self._names = {key: f"{name}.{key}.npy" for key in dtypes}
+    def __init__(
+        self, name: str, encoder: BlockEncoder, destination: Destination, stack: ExitStack
+    ) -> None:
+        self._name = name
+        self._destination = destination
+        self._stack = stack
         self._arrays: dict[str, ArrayWriter] = {}
-        for key, dtype in dtypes.items():
-            file = stack.enter_context(staged(work.out / self._names[key], work.staging))
+        self._records = 0
+        self._records_by_input: dict[int, int] = {}
+        self._array("ids", DTYPES[encoder.dtype])
+        self._array("bounds", BOUNDS_DTYPE).extend(int64_bytes([0], 0))
+
+    def _array(self, key: str, dtype: str) -> ArrayWriter:
+        """The writer of one of the files, which is begun when it is first asked for."""
+        if key not in self._arrays:
+            path = self._destination.folder / self._file_name(key)
+            file = self._stack.enter_context(self._destination.staged(path))
             self._arrays[key] = ArrayWriter(file, dtype)
-        self._add_bounds([0])
+        return self._arrays[key]
 
-    def add(self, encoded: Encoded) -> None:
-        start = self._arrays["ids"].length
-        self._add_bounds([start + end for end in encoded.bounds[1:]])
-        self._arrays["ids"].extend(encoded.ids)
+    def _file_name(self, key: str) -> str:
+        return f"{self._name}.{key}.npy"
+
+    def add(self, encoded: Encoded, input: int) -> None:
+        ids, bounds = self._arrays["ids"], self._arrays["bounds"]
+        bounds.extend(int64_bytes(encoded.bounds[1:], plus=ids.length))
+        ids.extend(encoded.ids)
         if encoded.mask is not None:
-            self._arrays["mask"].extend(encoded.mask)
+            self._array("mask", MASK_DTYPE).extend(encoded.mask)
+        if encoded.skipped:
+            self._array("skips", BOUNDS_DTYPE).extend(int64_bytes(encoded.skipped, self._records))
+        records = len(encoded.bounds) - 1 + len(encoded.skipped)
+        self._records += records
+        self._records_by_input[input] = self._records_by_input.get(input, 0) + records
 
-    def _add_bounds(self, bounds: list[int]) -> None:
-        self._arrays["bounds"].extend(little_endian(array("q", bounds)))
-
-    def finish(self, skipped: int, input_digest: str) -> Shard:
+    def finish(self, input_digest: str) -> Shard:
+        documents = self._arrays["bounds"].length - 1
         shard = Shard(
-            ids=self._names["ids"],
-            bounds=self._names["bounds"],
-            documents=self._arrays["bounds"].length - 1,
+            ids=self._file_name("ids"),
+            bounds=self._file_name("bounds"),
+            documents=documents,
             tokens=self._arrays["ids"].length,
-            skipped=skipped,
+            skipped=self._records - documents,
             input_digest=input_digest,
+            origin=[[input, records] for input, records in self._records_by_input.items()],
             checksums={key: writer.finish() for key, writer in self._arrays.items()},
         )
-        if "mask" in self._names:
-            shard["mask"] = self._names["mask"]
+        if "mask" in self._arrays:
+            shard["mask"] = self._file_name("mask")
+        if "skips" in self._arrays:
+            shard["skips"] = self._file_name("skips")
         return shard

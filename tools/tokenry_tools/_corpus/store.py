@@ -1,4 +1,4 @@
-"""Finds a document, or a stretch of tokens, among a corpus's shards."""
+"""Finds a document, or a range of tokens, among a corpus's shards."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from tokenry_tools._corpus.manifest import CorpusError, Manifest, arrays_of
+from tokenry_tools._corpus.manifest import CorpusError, Manifest, Stored, arrays_of
 from tokenry_tools._corpus.npy import check_span, damaged
+from tokenry_tools._storage.paths import Location
 
 if TYPE_CHECKING:
-    from tokenry_tools._corpus.arrays import Arrays, Ids, Row
+    from tokenry_tools._corpus.arrays import Ids, MappedArrays, PagedArrays, Row
 
 _BOUNDS_AT_ONCE = 4096
 
@@ -27,10 +28,10 @@ def position_of(index: SupportsIndex, length: int, what: str) -> int:
     return position % length
 
 
-class Store:
-    """The arrays of a corpus, found by document or by token."""
+class ShardStore:
+    """The arrays of a corpus. Documents and tokens are numbered through all shards, from 0."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Location, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
         shards = manifest["shards"]
@@ -41,36 +42,54 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A data loader's workers map the files anew rather than receive a copy.
-        return Store, (self.folder, self.manifest)
+        return ShardStore, (self.folder, self.manifest)
 
     @cached_property
-    def _arrays(self) -> Arrays:
-        from tokenry_tools._corpus.arrays import Arrays
+    def _arrays(self) -> MappedArrays | PagedArrays:
+        from tokenry_tools._corpus.arrays import MappedArrays, PagedArrays
 
-        return Arrays(self.folder)
+        if isinstance(self.folder, Path):
+            return MappedArrays(self.folder)
+        return PagedArrays(self.folder)
 
-    def read(self, number: int, key: str, start: int, stop: int) -> Ids:
-        """A stretch of one shard's `ids` or `mask`."""
-        stored = self._stored[number].get(key)
-        if stored is None:
+    @property
+    def has_masks(self) -> bool:
+        return bool(self.manifest["options"].get("chat"))
+
+    def stored(self, shard: int, key: str) -> Stored:
+        if key not in self._stored[shard]:
             raise CorpusError(f"{self.folder} has no masks: only --chat (chat=True) stores them")
+        return self._stored[shard][key]
+
+    def read(self, shard: int, key: str, start: int, stop: int) -> Ids:
+        """A range of one of a shard's arrays."""
+        stored = self.stored(shard, key)
         if not 0 <= start <= stop <= stored.length:
-            raise damaged(self.folder / self._stored[number]["bounds"].name, "it is out of order")
+            raise self._out_of_order(shard)
         return self._arrays.read(stored, start, stop)
 
-    def bounds(self, number: int, start: int, stop: int) -> list[int]:
+    def _out_of_order(self, shard: int) -> CorpusError:
+        return damaged(self.folder / self._stored[shard]["bounds"].name, "it is out of order")
+
+    def _check(self, shard: int) -> None:
+        if shard not in self._checked:
+            check_span(self.folder, self.manifest["shards"][shard], self.manifest["dtype"])
+            self._checked.add(shard)
+
+    def bounds(self, shard: int, start: int, stop: int) -> list[int]:
         """Where a shard's documents from `start` up to `stop` begin, and where the last ends."""
-        if number not in self._checked:
-            check_span(self.folder, self.manifest["shards"][number], self.manifest["dtype"])
-            self._checked.add(number)
-        stored = self._stored[number]["bounds"]
-        bounds: list[int] = self._arrays.read(stored, start, stop + 1).tolist()
+        self._check(shard)
+        bounds: list[int] = self.read(shard, "bounds", start, stop + 1).tolist()
         return bounds
 
-    def document(self, position: int, key: str) -> Ids:
-        number = bisect_right(self.first_documents, position) - 1
-        position -= self.first_documents[number]
-        return self.read(number, key, *self.bounds(number, position, position + 1))
+    def locate(self, document: int) -> tuple[int, int]:
+        """A document's shard, and its number there."""
+        shard = bisect_right(self.first_documents, document) - 1
+        return shard, document - self.first_documents[shard]
+
+    def document(self, document: int, key: str) -> Ids:
+        shard, number = self.locate(document)
+        return self.read(shard, key, *self.bounds(shard, number, number + 1))
 
     def documents(self) -> Iterator[Ids]:
         for number, shard in enumerate(self.manifest["shards"]):
@@ -79,15 +98,27 @@ class Store:
                 for start, stop in pairwise(self.bounds(number, first, last)):
                     yield self.read(number, "ids", start, stop)
 
-    def tokens(self, start: int, stop: int, key: str) -> Row:
-        """A stretch of the shards laid end to end."""
-        from tokenry_tools._corpus.arrays import joined
-
+    def tokens(self, start: int, stop: int, key: str) -> list[Ids]:
+        """A range of the shards laid end to end, in a piece for each shard."""
         pieces = []
         while start < stop:
-            number = bisect_right(self.first_tokens, start) - 1
-            first = self.first_tokens[number]
-            end = min(stop, self.first_tokens[number + 1])
-            pieces.append(self.read(number, key, start - first, end - first))
+            shard = bisect_right(self.first_tokens, start) - 1
+            first = self.first_tokens[shard]
+            end = min(stop, self.first_tokens[shard + 1])
+            pieces.append(self.read(shard, key, start - first, end - first))
             start = end
-        return joined(pieces)
+        return pieces
+
+    @cached_property
+    def starts(self) -> Row:
+        """The token at which each document starts, and that at which the last one ends."""
+        from tokenry_tools._corpus.arrays import np, read_copy
+
+        starts = np.zeros(self.first_documents[-1] + 1, np.int64)
+        for shard, (first, last) in enumerate(pairwise(self.first_documents)):
+            self._check(shard)
+            bounds = read_copy(self.folder, self.stored(shard, "bounds"), 0, last - first + 1)
+            if (bounds[1:] < bounds[:-1]).any():
+                raise self._out_of_order(shard)
+            np.add(bounds, self.first_tokens[shard], out=starts[first : last + 1])
+        return starts

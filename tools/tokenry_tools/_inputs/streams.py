@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any
 
 from tokenry.errors import InvalidFileError, StorageError, TokenryError
-from tokenry_tools._inputs.find import Input
+from tokenry_tools._inputs.source import Input
 
 _CHUNK = 1 << 16
 

@@ -1,56 +1,47 @@
-"""The texts of any inputs, read once from start to end."""
+"""The names under which `count` and `train` still read."""
 
-import sys
-import warnings
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from tokenry.errors import TokenryWarning
-from tokenry_tools._inputs.blocks import BLOCK_BYTES, read_blocks, segments
-from tokenry_tools._inputs.fields import Field
-from tokenry_tools._inputs.find import Input, StrPath, find_inputs
-from tokenry_tools._inputs.records import Sieve, all_skipped
+from tokenry_tools._inputs.batches import parse_block
+from tokenry_tools._inputs.reader import Reader
+from tokenry_tools._inputs.reading import Reading
 
 
-class TextReader:
-    """Reads inputs one after another, and keeps count of what it could not use."""
+class _Field(Reading):
+    name = ""
 
+
+class _Sieve:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+
+    skipped = property(lambda s: s.reader.skipped, lambda s, v: setattr(s.reader, "skipped", v))
+    first = property(lambda s: s.reader.first_bad, lambda s, v: setattr(s.reader, "first_bad", v))
+
+    def texts(self, block: Any, name: str) -> list[str]:
+        batch = parse_block(block, self.reader.reading)
+        self.reader.skipped += len(batch.skipped)
+        self.reader.first_bad = self.reader.first_bad or batch.first_bad
+        return batch.documents
+
+
+class TextReader(Reader):
     def __init__(self, field: str | None, skip_bad: bool) -> None:
-        self.field = Field("text" if field is None else field)
-        self.sieve = Sieve(skip_bad)
-        self.documents = 0
+        super().__init__(Reading(() if field is None else (field,), skip_bad=skip_bad))
+        self.field: Any = _Field(self.reading.fields, skip_bad=skip_bad)
+        self.sieve: Any = _Sieve(self)
 
-    def batches(self, input: Input) -> Iterator[list[str]]:
-        for segment in segments(input, self.field, sys.maxsize):
-            for block in read_blocks(segment, self.field, BLOCK_BYTES):
-                texts = self.sieve.texts(block, self.field.name)
-                self.documents += len(texts)
-                yield texts
-
-    def report_skipped(self) -> None:
-        skipped, first = self.sieve.skipped, self.sieve.first
-        if first is None:
-            return
-        if not self.documents:
-            raise all_skipped(skipped, first)
-        message = f"bad records skipped: {skipped:,}. The first: {first}"
-        warnings.warn(message, TokenryWarning, stacklevel=2)
+    def batches(self, source: Any, convert: Any = None) -> Any:
+        return (batch.documents for batch in super().batches(source))
 
 
 def stream_texts(
-    paths: Iterable[StrPath],
+    paths: Iterable[Any],
     *,
     field: str | None = None,
     format: str | None = None,
     skip_bad: bool = False,
 ) -> Iterator[str]:
-    """The documents of the inputs that a corpus job takes. A missing input is an error at once."""
-    inputs = find_inputs(paths, format)
-
-    def texts() -> Iterator[str]:
-        reader = TextReader(field, skip_bad)
-        for input in inputs:
-            for batch in reader.batches(input):
-                yield from batch
-        reader.report_skipped()
-
-    return texts()
+    fields = () if field is None else (field,)
+    return Reader(Reading(fields, format=format, skip_bad=skip_bad)).texts(paths)
