@@ -13,7 +13,6 @@ from tokenry._contract.layout import Layout
 from tokenry._contract.locator import LocatedFiles, Request
 from tokenry._contract.settings import ROLES
 from tokenry._contract.source import Source
-from tokenry._description import bare_file
 from tokenry._files.folder import Folder, MemoryFolder
 from tokenry._files.resolve import find_files, follow_names
 from tokenry._registry.registry import registry
@@ -103,6 +102,8 @@ def load_files(
     if layout:
         description = layout.describe(files, backend, options)
     else:
+        from tokenry._description import bare_file
+
         others = {key: value for key, value in options.items() if key not in roles}
         description = bare_file.describe(files, backend, others)
 

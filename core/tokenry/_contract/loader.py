@@ -1,15 +1,11 @@
 """A loader: a plugin's claim on sources."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from tokenry._contract.protocols import Backend
+from tokenry._contract.source import Source
 from tokenry.errors import PluginError
-
-if TYPE_CHECKING:
-    from tokenry._contract.protocols import Backend
-    from tokenry._contract.source import Source
 
 
 class Loader(NamedTuple):

@@ -1,7 +1,5 @@
 """The post-processor: the special tokens that a model expects around a text or a pair."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -29,7 +27,7 @@ class PostProcessor(NamedTuple):
         middle = [content for content, _ in self.single].index("A")
         return token_ids(self.single[:middle]), token_ids(self.single[middle:])
 
-    def with_ids(self, new_id: Callable[[int, bool], int]) -> PostProcessor:
+    def with_ids(self, new_id: Callable[[int, bool], int]) -> "PostProcessor":
         """Replace each token by `new_id(its id, whether it comes before the first text)`."""
 
         def replaced(slots: tuple[Slot, ...]) -> Iterator[Slot]:

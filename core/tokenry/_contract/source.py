@@ -1,7 +1,5 @@
 """A source: the files of one tokenizer, read into memory, as loaders see them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from functools import cached_property
@@ -55,7 +53,7 @@ class SourceFile:
             raise self.invalid(CR_ONLY)
         return text.split("\n") if text else []
 
-    def with_plain_lines(self) -> SourceFile:
+    def with_plain_lines(self) -> "SourceFile":
         """Return the file with each line ended by one LF, as it was before an editor saved it."""
         data = self.data.replace(b"\r\n", b"\n").rstrip() + b"\n"
         return SourceFile(self.name, data, self.format, self.location)

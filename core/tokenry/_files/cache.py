@@ -1,18 +1,21 @@
 """Where Tokenry keeps its files, and how it writes them."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-
-import platformdirs
 
 
 def cache_dir() -> Path:
     """Return Tokenry's cache folder, which may not exist yet."""
     if chosen := os.environ.get("TOKENRY_CACHE"):
         return Path(chosen).expanduser()
+    if sys.platform == "linux":  # importing platformdirs would add a fifth to the first load
+        return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tokenry")
+    import platformdirs
+
     return platformdirs.user_cache_path("tokenry", appauthor=False, opinion=False)
 
 

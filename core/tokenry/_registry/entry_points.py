@@ -1,15 +1,13 @@
 """Finding the entry points of the group `tokenry`.
 
-Importing `importlib_metadata` takes longer than loading a tokenizer, and it raises for a
-malformed entry point in any package. So this reads only our own section of each package's file.
+Importing `importlib_metadata` slows every start, and some of its releases raise for a malformed
+entry point in any package. So this reads only our own section of each package's file.
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from tokenry._registry.extras import SERVICES
@@ -55,12 +53,16 @@ def _declarations_in(location: str) -> Iterator[tuple[str, str]]:
     with suppress(OSError):
         for entry in os.listdir(location):
             if entry.endswith((".dist-info", ".egg-info")):
-                text = ""
-                with suppress(OSError, ValueError):
-                    text = Path(location, entry, "entry_points.txt").read_text("utf-8")
-                yield entry.rpartition(".")[0].partition("-")[0], text
+                data = b""
+                with suppress(OSError), open(f"{location}/{entry}/entry_points.txt", "rb") as file:
+                    data = file.read()
+                yield entry.rpartition(".")[0].partition("-")[0], data.decode(errors="replace")
 
 
-def _our_section(text: str) -> list[tuple[str, str]]:
-    section = re.search(r"(?ms)^\s*\[tokenry\](.*?)(?=^\s*\[|\Z)", text) if text else None
-    return re.findall(r"(?m)^[ \t]*([^#=\s][^=\n]*?) *= *([\w.:]+)", section[1]) if section else []
+def _our_section(text: str) -> Iterator[tuple[str, str]]:
+    for line in map(str.strip, text.partition("[tokenry]")[2].splitlines()):
+        if line.startswith("["):
+            return
+        name, _, value = line.partition("=")
+        if value and not line.startswith("#"):
+            yield name.strip(), value.partition("[")[0].strip()  # extras may follow in brackets

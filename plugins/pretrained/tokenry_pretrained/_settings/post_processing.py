@@ -8,7 +8,6 @@ from tokenry import OptionError
 from tokenry.plugin import CALLER, AddedTokens, PostProcessor
 from tokenry_pretrained._config.config import CONFIG_FILE, Config
 from tokenry_pretrained._families.family import Family
-from tokenry_pretrained._families.languages import no_such_language
 from tokenry_pretrained._pipeline import post_processors
 from tokenry_pretrained._pipeline.reading import Head
 
@@ -99,6 +98,8 @@ class PostProcessorChoice:
         return bool(self._head or self._family.languages)
 
     def _of_languages(self) -> PostProcessor:
+        from tokenry_pretrained._families.languages import no_such_language
+
         config, languages = self._config, self._config.family.languages
         assert languages is not None
         choices = config.choices()

@@ -18,7 +18,6 @@ from tokenry.plugin import (
     registry,
     vocabulary_patterns,
 )
-from tokenry_pretrained._catalogue.hashes import check_pin
 from tokenry_pretrained._config.config import Config
 from tokenry_pretrained._source.companions import algorithm_file
 from tokenry_pretrained._source.detect import detect
@@ -43,6 +42,8 @@ def choose_file(files: LocatedFiles, config: Config, backend: str | None) -> Sou
         return algorithm_file(files.folder, config)
     file = detect(files.file) if files.file else _from_folder(files.folder, config, backend)
     if files.known_as:
+        from tokenry_pretrained._catalogue.hashes import check_pin
+
         check_pin(file, files.known_as)
     return file
 
