@@ -77,8 +77,8 @@ def assert_travels(tok, folder, texts):
     from transformers import AutoTokenizer
 
     tok.save(folder)
-    ids = tok.encode_batch(texts).tolist()
-    assert get_tokenizer(folder).encode_batch(texts) == ids
+    ids = tok.encode_batch(texts, parse_special=True).tolist()
+    assert get_tokenizer(folder).encode_batch(texts, parse_special=True) == ids
     library = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     assert [library.encode(text).ids for text in texts] == ids
     assert AutoTokenizer.from_pretrained(folder)(texts)["input_ids"] == ids

@@ -52,6 +52,14 @@ def test_each_command_saves_and_measures_on_the_text_that_it_is_given(command):
     assert json.loads(Path("c/old_ids.json").read_text()) == kept
 
 
+@pytest.mark.parametrize("flags", ["", "--max-words 99999"])
+def test_byte_fallback_and_character_coverage_have_flags(command, flags):
+    flags += " --byte-fallback --character-coverage 0.95 --held-out test.jsonl"
+    command(f"train texts.jsonl --vocab-size 400 --out a {flags}")
+    expected = tokenry.train(TEXTS, 400, byte_fallback=True, character_coverage=0.95)
+    assert tokenry.get_tokenizer("a").get_vocab() == expected.get_vocab()
+
+
 def test_a_single_document_is_both_learnt_from_and_measured_on(command):
     Path("book.txt").write_text("\n".join(TEXTS), "utf-8")
     assert "held-out text: " in command("train book.txt --vocab-size 300 --out a")

@@ -32,7 +32,8 @@ def assert_extends(tok, old, texts):
     assert old.get_vocab().items() <= tok.get_vocab().items()
     assert tok.special_tokens == old.special_tokens
     for text in texts:
-        assert [it for new in tok.encode(text) for it in spelt.get(new, [new])] == old.encode(text)
+        new_ids, ids = (side.encode(text, parse_special=True) for side in (tok, old))
+        assert [id for new in new_ids for id in spelt.get(new, [new])] == ids
 
 
 def test_going_on_gives_the_merges_of_training_at_once(engine):

@@ -1,20 +1,28 @@
-"""Training for an existing pipeline, and the algorithms that other libraries train."""
+"""Training for an existing pipeline."""
 
+import io
 import json
+import unicodedata
 
 import pytest
+import sentencepiece
 from training.helpers import assert_travels, length, model_of, prose
 
 import tiny
 from support import model_folder, run_python, shared
-from tokenry import OptionError, TokenryWarning, count_words, get_tokenizer, train
+from tokenry import OptionError, from_files, get_tokenizer, train
 
 TEXTS = prose("Latin", "Cyrillic")
 UNSEEN = prose("Latin", "Cyrillic", seed=1)[:10]
 
 
+@pytest.fixture(scope="module")
+def mistral():
+    return get_tokenizer(shared("sentencepiece/mistral01.model"))
+
+
 def names(tok, *texts):
-    return [tok.id_to_token(it) for it in tok.annotate(*texts).ids]
+    return [tok.id_to_token(id) for id in tok.annotate(*texts).ids]
 
 
 @pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "json/falcon"])
@@ -46,7 +54,9 @@ def test_like_keeps_special_tokens_roles_and_templates(case, trainer, files, tmp
     assert tok.special_tokens.keys() == {*old.special_tokens, "<new>"}
     assert names(tok, "", "") == names(old, "", "")
     for role in ("bos_id", "eos_id", "unk_id", "pad_id", "mask_id"):
-        held = [it.id_to_token(id) for it in (old, tok) if (id := getattr(it, role)) is not None]
+        held = [
+            side.id_to_token(id) for side in (old, tok) if (id := getattr(side, role)) is not None
+        ]
         assert held[:1] == held[1:]
     assert tok.render_chat([{"role": "user", "content": "hi"}]) == "hi!"
     assert tok.unk_id not in tok.encode_batch(TEXTS, add_special_tokens=False).ids
@@ -75,28 +85,63 @@ def test_like_clip_can_end_a_word_with_any_byte(tmp_path):
     assert_travels(tok, tmp_path, UNSEEN)
 
 
-OTHERS = [("wordpiece", "hf"), ("unigram", "hf"), ("unigram", "sentencepiece")]
+def rule_breakers(tok):
+    """The tokens that Mistral's rules forbid, judged by Unicode's names."""
+
+    def breaks(name):
+        letters = name.removeprefix("▁")
+        kinds = {unicodedata.name(c).split()[0] if c.isalpha() else "" for c in letters}
+        has_digit = len(name) > 1 and any(c in "0123456789" for c in name)
+        return len(name) > 16 or has_digit or len(kinds) > 1 or "▁" in letters.rstrip("▁")
+
+    return [name for name in tok.get_vocab() if not name.startswith("<") and breaks(name)]
 
 
-@pytest.mark.parametrize(("algorithm", "trainer"), OTHERS)
-def test_wordpiece_and_unigram_are_the_same_on_every_run(algorithm, trainer, tmp_path):
-    options = {"algorithm": algorithm, "trainer": trainer}
-    tok = train(iter(TEXTS), 300, special_tokens=["<pad>"], threads=1, **options)
-    parts = [count_words(TEXTS[30:], **options), count_words(TEXTS[:30], **options)]
-    assert train(parts, 300, special_tokens=["<pad>"], **options).fingerprint == tok.fingerprint
-    assert tok.vocab_size == 300 and "<pad>" in tok.special_tokens
-    assert tok.unk_id in tok.encode("🦊") and tok.unk_id not in tok.encode(TEXTS[0])
-    assert length(tok, UNSEEN) < len("".join(UNSEEN)) / 1.8
-    if trainer == "hf":
-        assert_travels(tok, tmp_path, UNSEEN)
+@pytest.mark.parametrize("trainer", [None, "sentencepiece"])
+def test_like_keeps_the_rules_of_a_sentencepiece_model(trainer, mistral):
+    texts = [*TEXTS, *["x2024 abcгде a.b        indented\tsupercalifragilisticexpialidocious"] * 99]
+    tok = train(texts, 900, like=mistral, trainer=trainer)
+    assert rule_breakers(tok) == []
+    assert {"▁▁", "где"} <= tok.get_vocab().keys()
+    assert tok.decode(tok.encode(texts[-1] + "🦊", add_special_tokens=False)) == texts[-1] + "🦊"
+    assert rule_breakers(train(texts, 900, algorithm="char_bpe"))
 
 
-@pytest.mark.parametrize(("algorithm", "trainer"), OTHERS)
-def test_sizes_out_of_reach_are_explained(algorithm, trainer):
-    with pytest.warns(TokenryWarning, match="not 500"):
-        train(["a few words, a few"], 500, algorithm=algorithm, trainer=trainer)
-    with pytest.raises(OptionError, match="alphabet"):
-        train(TEXTS, 20, algorithm=algorithm, trainer=trainer)
+@pytest.mark.parametrize("trainer", [None, "sentencepiece"])
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_like_keeps_looser_rules_and_the_authors_own_pieces(model_type, trainer):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXTS[:8]),
+        model_writer=model,
+        model_type=model_type,
+        vocab_size=120,
+        normalization_rule_name="identity",
+        user_defined_symbols=["<sep>", "##"],
+        max_sentencepiece_length=5,
+        split_by_unicode_script=False,
+        minloglevel=2,
+    )
+    like = from_files({"tokenizer.model": model.getvalue()})
+    tok = train([*TEXTS, *["aд1 x##y a<sep>b"] * 500], 300, like=like, trainer=trainer)
+    assert tok.tokenize("aд1") == ["▁aд1"]
+    assert {"<sep>", "##"} <= set(tok.tokenize("x##y a<sep>b"))
+    assert max(map(len, tok.get_vocab())) == 5
+
+
+def test_byte_fallback_can_be_added_to_a_tokenizer_without_it(files):
+    for case, trainer in (("hf-unigram", None), ("sp-t5", None), ("sp-t5", "sentencepiece")):
+        like = tiny.load(files, case)
+        tok = train(TEXTS, 600, like=like, trainer=trainer, byte_fallback=True)
+        assert tok.decode(tok.encode("a 🦊 e", add_special_tokens=False)) == "a 🦊 e"
+
+
+def test_a_pipeline_that_only_tokenizers_runs_is_split_by_it(files):
+    document = json.loads(tiny.load(files, "hf-wordpiece").to_files()["tokenizer.json"])
+    document["pre_tokenizer"] = {"type": "FixedLength", "length": 3}
+    tok = train(TEXTS, 300, like=from_files({"tokenizer.json": json.dumps(document).encode()}))
+    learnt = tok.get_vocab().keys() - tok.special_tokens.keys()
+    assert max(len(name.removeprefix("##")) for name in learnt) == 3
 
 
 def test_hf_trains_a_bpe_pipeline_to_the_same_merges(files):
@@ -110,22 +155,14 @@ def test_an_algorithm_that_contradicts_like_is_an_error(files):
         train(TEXTS, 500, like=tiny.load(files, "bpe-json"), algorithm="unigram")
 
 
-@pytest.mark.parametrize(
-    ("plugins", "expected"),
-    [
-        ("bpe", ["trained", "extra `hf`.", "extra `hf` or `sentencepiece`."]),
-        ("sentencepiece", ["extra `bpe`.", "extra `hf`.", "trained"]),
-    ],
-)
-def test_a_missing_trainer_names_its_extra(plugins, expected):
+def test_a_missing_trainer_names_its_extra():
     code = """
-        import tokenry, warnings
-        warnings.simplefilter("ignore")
+        import tokenry
         for algorithm in ("bpe", "wordpiece", "unigram"):
             try:
-                print("trained", tokenry.train(["some words"], 260, algorithm=algorithm))
+                tokenry.train(["some words"], 260, algorithm=algorithm)
             except tokenry.MissingPluginError as error:
                 print(error)
     """
-    lines = run_python(code, TOKENRY_PLUGINS=plugins).splitlines()
-    assert [part in line for part, line in zip(expected, lines, strict=True)] == [True] * 3
+    plugins = "hf,sentencepiece,pretrained,training"
+    assert run_python(code, TOKENRY_PLUGINS=plugins).count("needs the extra `bpe`.") == 3

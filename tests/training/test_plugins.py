@@ -7,7 +7,8 @@ import pytest
 from support import ROOT, hub_folder, run_python
 
 PLUGIN = """
-from tokenry.plugin import TokenizerJson, Trainer, hookimpl
+from tokenry.plugin import Trainer, hookimpl
+from tokenry_pretrained import TokenizerJson
 
 def train(job):
     words = job.count_words(lambda text: text.encode().split())

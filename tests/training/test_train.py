@@ -7,13 +7,14 @@ import sys
 import tracemalloc
 import warnings
 from collections import Counter
+from operator import attrgetter
 
 import pytest
 from training.helpers import SEEDS, assert_travels, model_of, prose, reference_model
 
 import tiny
-from tokenry import OptionError, TokenryWarning, count_words, train
-from tokenry_training._jobs import feed
+from tokenry import OptionError, TokenryWarning, count_words, prune, train
+from tokenry_training import _feed
 
 MIXED = prose("Latin", "Cyrillic", "Han")
 
@@ -68,8 +69,8 @@ def test_a_long_run_makes_no_token_too_long_to_load():
 def test_the_saved_folder_gives_the_same_ids_elsewhere(tmp_path):
     tok = train(MIXED, 600, special_tokens=["<|end|>"]).with_roles(eos_token="<|end|>")
     texts = [*tiny.random_texts(40), "a<|end|>b"]
-    assert (tok.vocab_size, tok.eos_id, tok.encode("<|end|>")) == (600, 0, [0])
-    assert tok.decode_batch(tok.encode_batch(texts)) == texts
+    assert (tok.vocab_size, tok.eos_id, tok.encode("<|end|>", parse_special=True)) == (600, 0, [0])
+    assert tok.decode_batch(tok.encode_batch(texts, parse_special=True)) == texts
     assert_travels(tok, tmp_path, texts)
 
 
@@ -96,13 +97,13 @@ def test_words_counted_in_parts_give_the_same_tokenizer(engine):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_cap_keeps_the_more_frequent_half(engine, threads):
-    ranked = sorted(Counter(count_words(MIXED)).items(), key=lambda it: (-it[1], it[0]))
+    ranked = sorted(Counter(count_words(MIXED)).items(), key=lambda item: (-item[1], item[0]))
     assert count_words(MIXED, max_words=100, threads=threads) == dict(ranked[:50])
     assert count_words(MIXED, max_words=len(ranked)) == dict(ranked)
 
 
 def test_the_engines_forget_the_same_words(monkeypatch):
-    monkeypatch.setattr(feed, "_BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(_feed, "_BATCH_CHARACTERS", 2000)
     native = count_words(MIXED, max_words=300)
     monkeypatch.setenv("TOKENRY_BPE_ENGINE", "python")
     assert count_words(MIXED, max_words=300) == native
@@ -135,6 +136,12 @@ def test_too_little_text_gives_a_smaller_vocabulary_and_a_warning(engine):
         ("a text", {}, TypeError, "in a list"),
         ([b"bytes"], {}, TypeError, "not bytes"),
         ([{"text": "a row"}], {}, TypeError, "not dict"),
+        ({"text": ["a"]}, {}, TypeError, "Pass the column"),
+        (["a"], {"character_coverage": 99.95}, OptionError, "such as 0.9995"),
+        (["a"], {"character_coverage": "1"}, TypeError, "a number"),
+        (["a"], {"byte_fallback": "no"}, TypeError, "True or False"),
+        (["a"], {"byte_fallback": True, "pattern": "a"}, OptionError, "byte-level"),
+        (["a"], {"byte_fallback": True, "algorithm": "wordpiece"}, OptionError, "WordPiece"),
         ([None], {}, TypeError, "not NoneType"),
         (["a"], {"vocab_size": 255}, OptionError, "need 256 ids"),
         (["a"], {"vocab_size": 256, "special_tokens": ["<s>"]}, OptionError, "need 257 ids"),
@@ -166,23 +173,31 @@ def test_a_terminal_shows_progress_and_a_file_gets_none(capsys, monkeypatch):
     assert "characters read" in shown and "merging: 44 of 44" in shown and shown.endswith("\n")
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow", "datasets"])
+def test_a_table_is_refused_and_its_column_is_taken(library):
+    module, data = pytest.importorskip(library), {"text": MIXED}
+    makers = {"pyarrow": "table", "datasets": "Dataset.from_dict"}
+    table = attrgetter(makers.get(library, "DataFrame"))(module)(data)
+    tok = train(table["text"], 300)
+    assert tok.fingerprint == train(MIXED, 300).fingerprint
+    for texts in (table, data, MIXED[0]):
+        with pytest.raises(TypeError, match="iterable of str"):
+            train(texts, 300)
+        with pytest.raises(TypeError, match="iterable of str"):
+            prune(tok, texts, 280)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.parametrize(
-    "call",
-    [
-        "train(itertools.repeat('some words ' * 9999), 300, progress=True)",
-        "train({b'word': 10**12}, 30, algorithm='wordpiece', progress=True)",
-    ],
-)
-def test_ctrl_c_stops_work_that_would_never_end(call):
+def test_ctrl_c_stops_work_that_would_never_end():
     code = (
         "import itertools, signal; from tokenry import train; "
-        f"signal.signal(signal.SIGINT, signal.default_int_handler); {call}"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "train(itertools.repeat('some words ' * 9999), 300, progress=True)"
     )
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as process:
         try:
-            awaited, seen = b"learning" if "wordpiece" in call else b"read", b""
-            while awaited not in seen and (more := process.stderr.read1()):
+            seen = b""
+            while b"read" not in seen and (more := process.stderr.read1()):
                 seen += more
             process.send_signal(signal.SIGINT)
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import os
-import pickle
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from tokenry.errors import EngineError, OptionError
+from tokenry.errors import OptionError
 
 Files = Mapping[str, bytes]
 WordCounts = Mapping[bytes, int]
-Result = TypeVar("Result")
 
-# It takes the parent's path before it unpickles a function that may be found only there.
-_CHILD = """
-import pickle, sys
-sys.path[:] = pickle.load(sys.stdin.buffer)
-function, arguments = pickle.load(sys.stdin.buffer)
-pickle.dump(function(*arguments), sys.stdout.buffer)
-"""
+
+class TokenRules(NamedTuple):
+    """The limits on tokens that a model was trained with, and the tokens that its author chose."""
+
+    max_length: int
+    split_by_script: bool
+    split_by_number: bool
+    split_by_whitespace: bool
+    split_digits: bool
+    allow_whitespace_only: bool
+    kept: tuple[str, ...]
 
 
 class TrainingJob(NamedTuple):
@@ -32,6 +32,7 @@ class TrainingJob(NamedTuple):
     `size` is the number of ids that the result should have. `files` are those of the tokenizer
     to start from, if there is one, which has `old_size` ids and gives them through `encode`.
     `report` takes a stage, the work done and the total, and may be called as often as you like.
+    `split`, if given, finds a text's words in place of the files' normalizer and pre-tokenizer.
     """
 
     batches: Iterable[list[str] | WordCounts]
@@ -48,13 +49,18 @@ class TrainingJob(NamedTuple):
     max_token_length: int | None = None
     max_words: int | None = None
     threads: int = 1
+    byte_fallback: bool = False
+    character_coverage: float = 1.0
+    rules: TokenRules | None = None
+    split: Callable[[str], Iterable[bytes]] | None = None
+    other_trainers: Any = None
 
-    def check_size(self, least: int) -> None:
+    def check_size(self, least: int, advice: str = "") -> None:
         """Raise unless the result has room for so many tokens that it cannot do without."""
         if self.size < least:
             raise OptionError(
                 f"vocab_size is {self.size:,}, but the alphabet and the special and added tokens "
-                f"alone need {least:,} ids. Ask for at least that many."
+                f"alone need {least:,} ids. Ask for at least that many{advice}."
             )
 
     def count_words(self, split: Callable[[str], Iterable[bytes]]) -> dict[bytes, int]:
@@ -71,21 +77,10 @@ class TrainingJob(NamedTuple):
                 words = Counter(dict(ranked[: self.max_words // 2]))
         return words
 
-    def run_apart(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """Call a function in a process of its own, which Ctrl-C ends even inside native code."""
-        import subprocess
-
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", _CHILD],
-            input=pickle.dumps(sys.path) + pickle.dumps((function, arguments)),
-            env=os.environ | {"RAYON_NUM_THREADS": str(self.threads)},
-            capture_output=True,
-        )
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise EngineError(f"The trainer failed with status {done.returncode}: {said:.300}")
-        result: Result = pickle.loads(done.stdout)
-        return result
+    def hand_on(self, **changes: Any) -> Files:
+        """Return what the other trainers make of this job, with some fields changed."""
+        files: Files = self.other_trainers(self._replace(**changes))
+        return files
 
 
 class Trainer(NamedTuple):
@@ -100,3 +95,4 @@ class Trainer(NamedTuple):
     extend: Callable[[TrainingJob], Files] | None = None
     old_ids: Callable[[TrainingJob], dict[int, list[int]]] | None = None
     prune: Callable[[TrainingJob], Files] | None = None
+    read_rules: Callable[[Files], TokenRules] | None = None

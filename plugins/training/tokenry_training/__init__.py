@@ -8,6 +8,6 @@ from tokenry.plugin import hookimpl
 @hookimpl
 def tokenry_training() -> ModuleType:
     """Return the module with the functions that `tokenry.train` and its kin call."""
-    from tokenry_training._jobs import api
+    from tokenry_training import _api
 
-    return api
+    return _api

@@ -17,6 +17,16 @@ from tokenry_tools._inputs.find import find_inputs
 from tokenry_tools._training.held_out import HeldOut
 
 _OLD_IDS = "old_ids.json"
+# The keywords that `count_words` shares with `train`.
+_COUNTING = [
+    "algorithm",
+    "trainer",
+    "pattern",
+    "byte_fallback",
+    "character_coverage",
+    "max_words",
+    "threads",
+]
 
 _vocab_size = click.option(
     "--vocab-size", type=int, required=True, metavar="N", help="The number of ids, all told."
@@ -102,7 +112,7 @@ class _Run:
     ) -> None:
         """Save, measure and report."""
         folder = Path(self.out).expanduser()
-        after.save(folder)
+        after.save(folder, overwrite=self.overwrite)
         # One that an earlier run left would not fit this tokenizer.
         (folder / _OLD_IDS).unlink(missing_ok=True)
         if old_ids is not None:
@@ -128,7 +138,9 @@ class _Run:
         for text in texts:
             size += len(text.encode(errors="replace"))
             for at, tok in enumerate(toks):
-                counts[at] += tok.count(text, add_special_tokens=False) if tok else 0
+                counts[at] += (
+                    tok.count(text, add_special_tokens=False, parse_special=False) if tok else 0
+                )
         return size, [size / count if count else None for count in counts]
 
 
@@ -143,7 +155,15 @@ def _is_ours(path: Path) -> bool:
 @_vocab_size
 @_shared
 @click.option("--like", metavar="NAME", help="Take this tokenizer's pipeline and special tokens.")
-@click.option("--algorithm", metavar="NAME", help="bpe (the default), wordpiece or unigram.")
+@click.option("--algorithm", metavar="NAME", help="bpe (default), char_bpe, unigram or wordpiece.")
+@click.option("--byte-fallback", is_flag=True, help="Spell a character without a token in bytes.")
+@click.option(
+    "--character-coverage",
+    type=float,
+    default=1.0,
+    metavar="SHARE",
+    help="Give tokens only to the most frequent characters, which make up this share of the text.",
+)
 @click.option("--trainer", metavar="NAME", help="bpe, hf, sentencepiece or a plugin's trainer.")
 @click.option("--special-token", "special", multiple=True, metavar="TOKEN", help="Repeatable.")
 @click.option("--pattern", metavar="REGEX", help="How to split (default: as o200k_base does).")
@@ -158,9 +178,10 @@ def train(like: str | None, special: tuple[str, ...], scheduler: str | None, **f
     if scheduler is not None or flags["max_words"] is not None:
         from tokenry_tools._training.parts import Counting, counted_parts
 
-        keys = ("algorithm", "trainer", "pattern", "max_words", "threads")
         field, format, skip_bad = run.reading.values()
-        counting = Counting(field, skip_bad, not run.held_out, {key: flags[key] for key in keys})
+        counting = Counting(
+            field, skip_bad, not run.held_out, {key: flags[key] for key in _COUNTING}
+        )
         texts = counted_parts(
             find_inputs(run.inputs, format), counting, before, run.held, scheduler
         )

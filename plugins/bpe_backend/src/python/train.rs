@@ -10,7 +10,7 @@ use super::{EngineError, convert, guarded};
 use crate::base::Error;
 use crate::train::Patience;
 use crate::train::pairs::{Cells, Pairs};
-use crate::train::segment::{Candidates, SortedWords};
+use crate::train::segment::{Candidates, Segmenter};
 use crate::train::words::Words;
 
 #[pyclass(name = "Words", module = "tokenry_bpe._kernel")]
@@ -60,7 +60,7 @@ impl NativeWords {
     }
 
     fn segmenter(&mut self, py: Python) -> NativeSegmenter {
-        NativeSegmenter(py.detach(|| SortedWords::new(self.0.list())))
+        NativeSegmenter(py.detach(|| Segmenter::new(self.0.list())))
     }
 
     #[pyo3(name = "to_dict")]
@@ -128,7 +128,7 @@ impl NativePairs {
 }
 
 #[pyclass(frozen, name = "Segmenter", module = "tokenry_bpe._kernel")]
-pub struct NativeSegmenter(SortedWords);
+pub struct NativeSegmenter(Segmenter);
 
 #[pymethods]
 impl NativeSegmenter {

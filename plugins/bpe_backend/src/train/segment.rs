@@ -16,8 +16,8 @@ const JOB_BYTES: usize = 1 << 16;
 /// The number of no token.
 const NONE: u32 = u32::MAX;
 
-/// Distinct words and their counts, in sorted order, so that neighbours use the same part of a trie.
-pub struct SortedWords {
+/// Distinct words and their counts, packed into jobs.
+pub struct Segmenter {
     jobs: Vec<Job>,
 }
 
@@ -28,9 +28,8 @@ struct Job {
     words: Vec<(usize, u64)>,
 }
 
-impl SortedWords {
-    pub fn new(mut words: Vec<(&[u8], u64)>) -> Self {
-        words.sort_unstable();
+impl Segmenter {
+    pub fn new(words: Vec<(&[u8], u64)>) -> Self {
         let (mut jobs, mut job) = (Vec::new(), Job::default());
         for (word, count) in words {
             job.bytes.extend(word);
@@ -162,7 +161,7 @@ mod tests {
     #[test]
     fn the_cheapest_tokens_are_counted_and_unknown_characters_passed_over() {
         let candidates = Candidates::new(&TOKENS, vec![2, 2, 1, 3, 9]).unwrap();
-        let words = SortedWords::new(vec![(b"aba", 5), ("baéab".as_bytes(), 1)]);
+        let words = Segmenter::new(vec![(b"aba", 5), ("baéab".as_bytes(), 1)]);
         assert_eq!(words.count_uses(&candidates, 2, &mut || false), Ok(vec![5, 0, 6, 1, 0]));
         assert_eq!(candidates.count_parts(&TOKENS), [0, 0, 2, 2, 2]);
     }

@@ -1,4 +1,4 @@
-"""The trainer `bpe`. It trains and extends BPE, and prunes BPE, WordPiece and Unigram."""
+"""The trainer `bpe`. It trains and prunes BPE, WordPiece and Unigram, and extends BPE."""
 
 from tokenry.plugin import Trainer
 from tokenry_bpe._train.extend import extend, old_ids

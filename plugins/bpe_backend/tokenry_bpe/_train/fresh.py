@@ -1,10 +1,14 @@
-"""Training a BPE vocabulary from its alphabet."""
+"""Training a new vocabulary: count the words, choose the alphabet, and learn longer tokens."""
 
 from __future__ import annotations
 
-from tokenry.plugin import Backend, DeclinedError, OptionError, TrainingJob
+from collections.abc import Callable
+
+from tokenry.plugin import DeclinedError, OptionError, TrainingJob
 from tokenry_bpe._patterns import CL100K, GPT2, O200K, R50K, UnsupportedPattern, pattern_step
-from tokenry_bpe._train.learn import backend_for, learn_merges, read_bpe, read_words
+from tokenry_bpe._train.alphabet import apply_fallback_options, first_tokens, kept_tokens
+from tokenry_bpe._train.learn import Words, learn_merges, numbered, read_words
+from tokenry_bpe._train.unigram import learn_scores
 from tokenry_pretrained import TokenizerJson
 
 _BYTE_LEVEL = {
@@ -15,35 +19,54 @@ _BYTE_LEVEL = {
 }
 # tiktoken's own spellings, as `tokenizer.json` has to write them.
 _FROM_TIKTOKEN = {R50K: GPT2, CL100K: CL100K.replace("{1,3}+", "{1,3}")}
+# Longer words, such as a genome, are learnt from in parts, to bound the time of each step.
+_MAX_WORD_BYTES = 2**16
+# The share of a text that may lie in words which are too long for WordPiece to spell.
+_MAX_SHARE_TOO_LONG = 0.01
+_WORD_LIMIT = "max_input_chars_per_word"
 
 
 def train(job: TrainingJob) -> dict[str, bytes]:
-    """Number the special tokens, then the alphabet, then each merge, as `tokenizers` does."""
-    draft = _draft(job)
+    """Number the special tokens, then the alphabet, then what was learnt, as `tokenizers` does."""
+    document = _open(job)
     # Before any text is read, so that a size that is too small for any text fails at once.
-    tokens = draft.first_tokens([])
-    job.check_size(len(tokens))
-    words = read_words(job, _splitter(draft))
-    if not draft.byte_level:
-        tokens = draft.first_tokens(map(bytes.decode, words.counts()))
-        job.check_size(len(tokens))
-    alphabet = _numbered(tokens)
-    learned = learn_merges(job, draft, words, alphabet, [], job.size - len(tokens))
-    tokens += [name for name, _, _ in learned]
-    return draft.finish(_numbered(tokens), [parts for _, _, parts in learned])
+    job.check_size(len({*document.first_tokens([]), *kept_tokens(job)}))
+    words = _read_words(job, document)
+    if document.model["type"] == "WordPiece":
+        _admit_long_words(document, words)
+    if not document.byte_level:
+        words.cut(_MAX_WORD_BYTES)
+
+    tokens = first_tokens(job, document, words)
+    job.check_size(len(tokens), ", or lower character_coverage")
+    is_allowed = _token_test(job)
+    if document.model["type"] == "Unigram":
+        return document.finish(learn_scores(job, document, words, tokens, is_allowed))
+    # A WordPiece vocabulary is that of BPE, without the merges.
+    wanted = job.size - len(tokens)
+    learned = learn_merges(job, document, words, numbered(tokens), [], wanted, is_allowed)
+    tokens += [token.name for token in learned]
+    return document.finish(numbered(tokens), [token.parts for token in learned])
 
 
 def count_words(job: TrainingJob) -> dict[bytes, int]:
     """Count the words that `train` would."""
-    return read_words(job, _splitter(_draft(job))).counts()
+    return _read_words(job, _open(job)).counts()
 
 
-def _draft(job: TrainingJob) -> TokenizerJson:
-    if job.algorithm != "bpe":
-        raise DeclinedError("it trains only BPE")
-    draft = read_bpe(job) if job.files else _byte_level(job.pattern)
-    draft.restart(job.special_tokens)
-    return draft
+def _open(job: TrainingJob) -> TokenizerJson:
+    """Return the tokenizer whose vocabulary is to be replaced, or decline the job."""
+    if job.algorithm not in ("bpe", "wordpiece", "unigram"):
+        raise DeclinedError("it trains only BPE, WordPiece and Unigram")
+    if job.files or job.algorithm != "bpe":
+        document = TokenizerJson.read(job.files)
+    else:
+        document = _byte_level(job.pattern)
+    if document.byte_level and job.algorithm != "bpe" and job.split is None:
+        raise DeclinedError(f"it does not run {document.model['type']} over bytes")
+    document.restart(job.special_tokens)
+    apply_fallback_options(job, document)
+    return document
 
 
 def _byte_level(pattern: str | None) -> TokenizerJson:
@@ -63,10 +86,27 @@ def _byte_level(pattern: str | None) -> TokenizerJson:
     )
 
 
-def _splitter(draft: TokenizerJson) -> Backend:
-    """Return a backend that splits as the result will. Any vocabulary does for that."""
-    return backend_for(draft, _numbered(draft.first_tokens(["a"])), [])
+def _read_words(job: TrainingJob, document: TokenizerJson) -> Words:
+    # The words do not depend on the vocabulary, so any will do.
+    return read_words(job, document, numbered(document.first_tokens(["a"])), [])
 
 
-def _numbered(tokens: list[str]) -> dict[str, int]:
-    return {name: token_id for token_id, name in enumerate(tokens)}
+def _admit_long_words(document: TokenizerJson, words: Words) -> None:
+    """Raise the length from which a word is unknown, if text without spaces would be lost."""
+    characters = {length: length * count for length, count in words.lengths().items()}
+    allowance = _MAX_SHARE_TOO_LONG * sum(characters.values())
+    limit = document.model.get(_WORD_LIMIT, 100)
+    if sum(amount for length, amount in characters.items() if length > limit) > allowance:
+        # With room for words that are longer than any here.
+        document.model[_WORD_LIMIT] = 2 * max(characters)
+
+
+def _token_test(job: TrainingJob) -> Callable[[str], bool] | None:
+    if job.rules is None:
+        return None
+    from tokenry_bpe._train.rules import RuleChecker  # imports regex, which is slow
+
+    rules = job.rules
+    if job.max_token_length is not None:
+        rules = rules._replace(max_length=job.max_token_length)
+    return RuleChecker(rules).allows

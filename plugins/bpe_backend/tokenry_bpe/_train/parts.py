@@ -12,12 +12,12 @@ Parts = Callable[[str], list[str]]
 """Returns shorter tokens that spell a token, or none."""
 
 
-def merged_parts(draft: TokenizerJson) -> Parts:
+def merged_parts(document: TokenizerJson) -> Parts:
     """BPE: the two tokens whose merge makes it."""
-    ranks = {(left, right): rank for rank, (left, right) in enumerate(draft.model["merges"])}
+    ranks = {(left, right): rank for rank, (left, right) in enumerate(document.model["merges"])}
     makers: dict[str, list[tuple[str, str]]] = {}
     for left, right in ranks:
-        if (name := left + right[len(draft.prefix) :]) not in (left, right):
+        if (name := left + right[len(document.prefix) :]) not in (left, right):
             makers.setdefault(name, []).append((left, right))
 
     @cache
@@ -27,41 +27,41 @@ def merged_parts(draft: TokenizerJson) -> Parts:
             return [part for pair in candidates for part in pair]
         # A converted vocabulary lists every way to join a token, and only one ever happens:
         # wherever it arises, its letters have merged as they do when they stand alone.
-        symbols = _letters_of(draft, name)
+        symbols = _letters_of(document, name)
         while len(symbols) > 2:
-            found = [(ranks[it], at) for at, it in enumerate(pairwise(symbols)) if it in ranks]
+            found = [(ranks[two], at) for at, two in enumerate(pairwise(symbols)) if two in ranks]
             if not found:
                 break
             _, at = min(found)
-            symbols[at : at + 2] = [symbols[at] + symbols[at + 1][len(draft.prefix) :]]
+            symbols[at : at + 2] = [symbols[at] + symbols[at + 1][len(document.prefix) :]]
         return symbols if tuple(symbols) in candidates else list(candidates[0])
 
     return parts
 
 
-def longest_parts(draft: TokenizerJson) -> Parts:
+def longest_parts(document: TokenizerJson) -> Parts:
     """WordPiece: the longest other token from the left, again and again."""
-    vocab = draft.model["vocab"]
+    vocab = document.model["vocab"]
 
     @cache
     def parts(name: str) -> list[str]:
-        rest, found = draft.bare(name), []
+        rest, found = document.bare(name), []
         prefix = name.removesuffix(rest)
         while rest:
             starts = (prefix + rest[:size] for size in range(len(rest), 0, -1))
-            part = next((it for it in starts if it in vocab and it != name), None)
+            part = next((start for start in starts if start in vocab and start != name), None)
             if part is None:
                 return []
             found.append(part)
-            rest, prefix = rest[len(part) - len(prefix) :], draft.prefix
+            rest, prefix = rest[len(part) - len(prefix) :], document.prefix
         return found
 
     return parts
 
 
-def likeliest_parts(draft: TokenizerJson) -> Parts:
+def likeliest_parts(document: TokenizerJson) -> Parts:
     """Unigram: the other tokens with the highest sum of scores."""
-    scores = dict(draft.model["vocab"])
+    scores = dict(document.model["vocab"])
 
     @cache
     def parts(name: str) -> list[str]:
@@ -80,11 +80,11 @@ def likeliest_parts(draft: TokenizerJson) -> Parts:
     return parts
 
 
-def _letters_of(draft: TokenizerJson, name: str) -> list[str]:
+def _letters_of(document: TokenizerJson, name: str) -> list[str]:
     """Return the letters of a token that need not be a whole word."""
-    letters = draft.letters(draft.bare(name))
-    if name.startswith(draft.prefix):
-        letters[0] = draft.prefix + letters[0]
-    if not name.endswith(draft.suffix):
-        letters[-1] = letters[-1].removesuffix(draft.suffix)
+    letters = document.letters(document.bare(name))
+    if name.startswith(document.prefix):
+        letters[0] = document.prefix + letters[0]
+    if not name.endswith(document.suffix):
+        letters[-1] = letters[-1].removesuffix(document.suffix)
     return letters

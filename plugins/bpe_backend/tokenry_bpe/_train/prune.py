@@ -16,17 +16,17 @@ _PARTS = {"BPE": merged_parts, "WordPiece": longest_parts, "Unigram": likeliest_
 
 def prune(job: TrainingJob) -> dict[str, bytes]:
     """Keep what must stay, and fill the room that is left. Tokens stay in their order."""
-    draft = TokenizerJson.read(job.files)
-    kind = draft.model["type"]
+    document = TokenizerJson.read(job.files)
+    kind = document.model["type"]
     if kind not in _PARTS:
         raise DeclinedError(f"its model is {kind}, not BPE, WordPiece or Unigram")
-    ids = _ids(draft)
-    required = _required(draft, ids)
+    ids = _ids(document)
+    required = _required(document, ids)
     job.check_size(len(required))
     room = job.size - len(required)
 
-    parts = _PARTS[kind](draft)
-    savings = _Savings(draft, _uses(job, ids), parts, required)
+    parts = _PARTS[kind](document)
+    savings = _Savings(document, _uses(job, ids), parts, required)
     # A merged token needs its parts, so each of its uses is theirs too, whether it stays or not.
     saved = savings.at(math.inf) if kind == "BPE" else savings.at(savings.price_for(room))
     ranked = sorted(ids, key=lambda name: (-saved.get(name, 0), ids[name]))
@@ -35,27 +35,27 @@ def prune(job: TrainingJob) -> dict[str, bytes]:
         if len(kept) == job.size:
             break
         kept.add(name)
-    return _files(draft, sorted(kept.intersection(ids), key=ids.__getitem__))
+    return _files(document, sorted(kept.intersection(ids), key=ids.__getitem__))
 
 
-def _ids(draft: TokenizerJson) -> dict[str, int]:
-    vocab = draft.model["vocab"]
+def _ids(document: TokenizerJson) -> dict[str, int]:
+    vocab = document.model["vocab"]
     if isinstance(vocab, dict):
         return vocab
     return {name: token_id for token_id, (name, _) in enumerate(vocab)}
 
 
-def _required(draft: TokenizerJson, ids: Mapping[str, int]) -> set[str]:
+def _required(document: TokenizerJson, ids: Mapping[str, int]) -> set[str]:
     """Return the fixed tokens, and those without which some text could not be spelt."""
-    required = {*draft.added(), *(name for name in draft.fixed() if name in ids)}
+    required = {*document.added(), *(name for name in document.fixed() if name in ids)}
     for name in ids:
-        bare = draft.bare(name)
+        bare = document.bare(name)
         if len(bare) <= 1:
             required.add(name)
-        elif draft.model["type"] != "BPE":
+        elif document.model["type"] != "BPE":
             # These two need not have a token for each character of their tokens.
             first = name[: len(name) - len(bare) + 1]
-            if first not in ids or any(draft.prefix + it not in ids for it in bare[1:]):
+            if first not in ids or any(document.prefix + letter not in ids for letter in bare[1:]):
                 required.add(name)
     return required
 
@@ -76,11 +76,11 @@ class _Savings:
     """
 
     def __init__(
-        self, draft: TokenizerJson, uses: Mapping[str, int], parts: Parts, required: set[str]
+        self, document: TokenizerJson, uses: Mapping[str, int], parts: Parts, required: set[str]
     ) -> None:
         self._uses, self._parts = uses, parts
         reached = set(_after_their_parts(sorted(uses.keys() - required), parts)) - required
-        self._longest_first = sorted(reached, key=lambda name: (-len(draft.bare(name)), name))
+        self._longest_first = sorted(reached, key=lambda name: (-len(document.bare(name)), name))
 
     def at(self, price: float) -> dict[str, int]:
         """Return the savings if every token that saves less than `price` goes."""
@@ -117,14 +117,14 @@ def _after_their_parts(names: list[str], parts: Parts) -> Iterator[str]:
             yield name
 
 
-def _files(draft: TokenizerJson, kept: list[str]) -> dict[str, bytes]:
-    if draft.model["type"] == "Unigram":
-        scores = dict(draft.model["vocab"])
-        return draft.finish({name: scores[name] for name in kept})
+def _files(document: TokenizerJson, kept: list[str]) -> dict[str, bytes]:
+    if document.model["type"] == "Unigram":
+        scores = dict(document.model["vocab"])
+        return document.finish({name: scores[name] for name in kept})
     vocab = {name: token_id for token_id, name in enumerate(kept)}
     merges = [
         (left, right)
-        for left, right in draft.model.get("merges", ())
-        if left in vocab and right in vocab and left + right[len(draft.prefix) :] in vocab
+        for left, right in document.model.get("merges", ())
+        if left in vocab and right in vocab and left + right[len(document.prefix) :] in vocab
     ]
-    return draft.finish(vocab, merges)
+    return document.finish(vocab, merges)
