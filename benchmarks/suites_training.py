@@ -1,4 +1,4 @@
-"""Training a byte-level BPE vocabulary."""
+"""Training vocabularies: byte-level BPE, and then Unigram, WordPiece and character BPE."""
 
 import hashlib
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import Bench
 from report import Table
-from texts import MB, head
+from texts import MB, head, lines
 from worker import Job
 
 VOCAB_SIZE = 32_000
@@ -52,6 +52,49 @@ def train(bench: Bench) -> Iterator[Table]:
     yield from tables.values()
     if bench.libraries("tokenry"):
         yield from _growth(bench, size)
+
+
+def train_unigram(bench: Bench) -> Iterator[Table]:
+    # Less text than for the others, since the peers take minutes.
+    yield from _algorithm(bench, "unigram", 10, ("sentencepiece", REFERENCE))
+
+
+def train_char_bpe(bench: Bench) -> Iterator[Table]:
+    yield from _algorithm(bench, "char_bpe", 20, ("sentencepiece", REFERENCE))
+
+
+def train_wordpiece(bench: Bench) -> Iterator[Table]:
+    yield from _algorithm(bench, "wordpiece", 20, (REFERENCE,))
+
+
+def _algorithm(
+    bench: Bench, algorithm: str, usual: float, peers: tuple[str, ...]
+) -> Iterator[Table]:
+    size = bench.megabytes(usual)
+    note = (
+        f"{VOCAB_SIZE:,} ids from the lines of a file of {size:g} MB, on one thread. No library "
+        "normalises or drops a character, and all split at the same places."
+    )
+    notes = {
+        "cpu": (f"Training {algorithm}, CPU seconds", note, 2.0),
+        "memory": (f"Training {algorithm}, peak resident MB", "The same runs.", 1.0),
+        "tokens": (f"Training {algorithm}, thousands of ids", "For held-out text.", 0.99),
+    }
+    tables = {
+        measure: Table(title, about, "tokenry", peers, higher_is_better=False)
+        for measure, (title, about, _) in notes.items()
+    }
+    for corpus, texts in bench.corpora.items():
+        held_out = head(reversed(texts), min(size / 2, 1))
+        learnt = head(texts[: -len(held_out)], size)
+        job = _job(bench, list(lines(learnt)))
+        job |= {"held_out": _job(bench, list(lines(held_out)))["input"]}
+        job |= {"task": "train_algorithm", "algorithm": algorithm}
+        names = bench.libraries("tokenry", *peers)
+        results = bench.compare({name: job | {"library": name} for name in names})
+        for measure, table in tables.items():
+            table.add(corpus, results.of(measure), notes[measure][2])
+    yield from tables.values()
 
 
 def _growth(bench: Bench, size: float) -> Iterator[Table]:

@@ -3,7 +3,9 @@
 Each trainer streams the same file and treats each line as a text, because gigabpe can do no other.
 """
 
+import io
 import json
+import os
 import time
 import warnings
 import zlib
@@ -69,5 +71,73 @@ def train(job: Job) -> Figures:
     return {"seconds": (seconds, sums), "cpu": (busy, None), "memory": (peak, None)}
 
 
+Counter = Callable[[list[str]], int]
+
+
+def _bare_lines(path: str) -> Iterator[str]:
+    return (line.removesuffix("\n") for line in _lines(path))
+
+
+def _ours(library: Any, job: Job) -> Counter:
+    options = {"algorithm": job["algorithm"], "threads": 1}
+    tok = library.train(_bare_lines(job["input"]), job["vocab_size"], **options)
+    return lambda texts: len(tok.encode_batch(texts, parse_special=False).ids)
+
+
+def _sentencepiece(library: Any, job: Job) -> Counter:
+    model = io.BytesIO()
+    library.SentencePieceTrainer.train(
+        sentence_iterator=_bare_lines(job["input"]),
+        model_writer=model,
+        model_type=job["algorithm"].removeprefix("char_"),
+        vocab_size=job["vocab_size"],
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        # Its own rules for scripts and numbers would make its vocabulary compress less.
+        split_by_unicode_script=False,
+        split_by_number=False,
+        num_threads=1,
+        minloglevel=2,
+    )
+    processor = library.SentencePieceProcessor(model_proto=model.getvalue())
+    return lambda texts: sum(map(len, processor.encode(texts)))
+
+
+def _hugging_face(library: Any, job: Job) -> Counter:
+    models, trainers, steps = library.models, library.trainers, library.pre_tokenizers
+    options = {"vocab_size": job["vocab_size"], "special_tokens": ["<unk>"], "show_progress": False}
+    if job["algorithm"] == "wordpiece":
+        model, trainer = models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer(**options)
+    elif job["algorithm"] == "unigram":
+        model, trainer = models.Unigram(), trainers.UnigramTrainer(unk_token="<unk>", **options)
+    else:
+        model = models.BPE(unk_token="<unk>", fuse_unk=True)
+        trainer = trainers.BpeTrainer(**options)
+    tokenizer = library.Tokenizer(model)
+    if job["algorithm"] == "wordpiece":
+        tokenizer.pre_tokenizer = steps.BertPreTokenizer()
+    else:
+        # Metaspace's own prefix would swallow a line's first space.
+        tokenizer.normalizer = library.normalizers.Prepend("▁")
+        tokenizer.pre_tokenizer = steps.Metaspace(prepend_scheme="never")
+    tokenizer.train_from_iterator(_bare_lines(job["input"]), trainer)
+    return lambda texts: sum(map(len, tokenizer.encode_batch_fast(texts)))
+
+
+def train_algorithm(job: Job) -> Figures:
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    name = job["library"].partition("-")[0]
+    learn = {"tokenry": _ours, "sentencepiece": _sentencepiece, "tokenizers": _hugging_face}[name]
+    library = import_module(name)
+    started = time.process_time()
+    with warnings.catch_warnings(action="ignore"):  # a small sample may not fill the vocabulary
+        count = learn(library, job)
+    busy, peak = time.process_time() - started, resident("VmHWM")
+    tokens = count(list(_bare_lines(job["held_out"])))
+    return {"cpu": (busy, None), "memory": (peak, None), "tokens": (tokens / 1000, None)}
+
+
 if __name__ == "__main__":
-    serve(train)
+    serve(train, train_algorithm)
