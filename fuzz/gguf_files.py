@@ -42,13 +42,15 @@ def seeds() -> Iterator[bytes]:
         "gpt2": {"pre": string + text("qwen2"), "merges": array(8, [text("a b")])},
         "llama": {"scores": array(6, numbers), "add_eos_token": flag},
         "bert": {
-            f"{it}_token_id": struct.pack("<II", 4, 1) for it in ("bos", "seperator", "unknown")
+            f"{role}_token_id": struct.pack("<II", 4, 1) for role in ("bos", "seperator", "unknown")
         },
         "t5": {"precompiled_charsmap": array(0, character_map), "remove_extra_whitespaces": flag},
     }
     for model, entries in models.items():
         entries |= {"model": string + text(model), "tokens": array(8, list(map(text, TOKENS)))}
-        entries["token_type"] = array(5, [struct.pack("<i", it) for it in (2, 3, 4, 1, 1, 1, 1, 1)])
+        entries["token_type"] = array(
+            5, [struct.pack("<i", kind) for kind in (2, 3, 4, 1, 1, 1, 1, 1)]
+        )
         body = b"".join(text(f"tokenizer.ggml.{key}") + value for key, value in entries.items())
         yield struct.pack("<IQQ", 3, 0, len(entries)) + body
 

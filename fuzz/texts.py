@@ -64,7 +64,7 @@ def target(data: bytes) -> None:
         for place, flags in spans
         if (content := text[place % 16 :][: 1 + place // 16])
     ]
-    python, *native = (outcome(it, added, text) for it in TOKENIZERS[data[0] % len(TOKENIZERS)])
+    python, *native = (outcome(tok, added, text) for tok in TOKENIZERS[data[0] % len(TOKENIZERS)])
     assert native == [python, python], ascii((text, added))
 
 

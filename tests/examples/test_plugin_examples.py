@@ -15,7 +15,7 @@ FAMILY = ROOT / "examples/model_family/tokenry_family.py"
 
 
 @pytest.mark.parametrize(
-    "example", ROOT.glob("examples/*/tokenry_*.py"), ids=lambda path: path.stem
+    "example", sorted(ROOT.glob("examples/*/tokenry_*.py")), ids=lambda path: path.stem
 )
 def test_an_example_plugin_is_under_fifty_lines(example):
     assert example.read_text("utf-8").count("\n") < 50

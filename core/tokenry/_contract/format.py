@@ -76,7 +76,7 @@ class Format(NamedTuple):
     tokens it lists `special_tokens`, which the core then takes care of."""
 
     follows_folder: bool = False
-    """Whether the file leaves case, accents and the template to the folder around it. Its
+    """Whether the file leaves case, accents and added tokens to the folder around it. Its
     backends then get the config's switches as options, and the family's rules."""
 
     extract: Callable[[RangedFile], bytes] | None = None

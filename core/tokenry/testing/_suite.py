@@ -52,7 +52,7 @@ class Conformance:
     def test_ids_are_in_the_vocabulary(self, tokenizer: Tokenizer) -> None:
         vocab = tokenizer.get_vocab()
         assert max(vocab.values()) + 1 == tokenizer.vocab_size
-        for token_id in {it for text in _TEXTS for it in tokenizer.encode(text)}:
+        for token_id in set(tokenizer.encode_batch(_TEXTS).ids):
             name = tokenizer.id_to_token(token_id)
             assert name is not None
             assert vocab[name] == tokenizer.token_to_id(name) == token_id

@@ -62,9 +62,8 @@ class PostProcessorChoice:
             for role in ("bos", "eos")
             if config.get(f"add_{role}_token", bool, default=bool(family.format))
         }
-        return post_processors.from_ends(ends.get("bos"), ends.get("eos")), config.origin(
-            "add_bos_token"
-        )
+        found = post_processors.from_ends(ends.get("bos"), ends.get("eos"))
+        return found, config.origin("add_bos_token")
 
     def _class_adds_to(self, found: PostProcessor) -> bool:
         """Say whether a file adds no tokens, though it has those that its class adds."""
@@ -116,9 +115,11 @@ class PostProcessorChoice:
             ids[token] = self._table.id_of(token) if is_language else None
             if ids[token] is None:
                 raise no_such_language(token, key)
-        return post_processors.from_words(
-            prompt.single, prompt.pair, lambda word: ids.get(word) or self._word_id(word)
-        )
+
+        def id_of_word(word: str) -> int | None:
+            return ids[word] if word in ids else self._word_id(word)
+
+        return post_processors.from_words(prompt.single, prompt.pair, id_of_word)
 
     def _ends_asked_for(self) -> dict[str, bool]:
         keys = {role: f"add_{role}_token" for role in ("bos", "eos")}

@@ -116,7 +116,7 @@ def _candidates(folder: Folder, pattern: str) -> list[str]:
     """Return the matching names. A format whose files are large picks one without reading."""
     names = folder.names(pattern)
     for format in registry().formats() if names else ():
-        if format.choose and any(fnmatchcase(pattern, its) for its in format.patterns):
+        if format.choose and any(fnmatchcase(pattern, own) for own in format.patterns):
             chosen = format.choose(names)
             if chosen is None:
                 raise _ambiguous(folder, names)

@@ -68,9 +68,9 @@ def _check_length(file: SourceFile, lines: int, config: Config) -> None:
     cause = f"it has {lines} tokens where config.json has {embeddings}"
     if lines < embeddings and not file.data.endswith(b"\n"):
         raise file.invalid(f"it is truncated: {cause}")
-    doubt = "be truncated" if lines < embeddings else "give ids that the model lacks"
+    danger = "be truncated" if lines < embeddings else "give ids that the model lacks"
     raise DeclinedError(
-        f"Cannot load {file.location}, which may {doubt}: {cause}. If it is the right file, "
+        f"Cannot load {file.location}, which may {danger}: {cause}. If it is the right file, "
         f"load it alone: get_tokenizer({file.location!r}, tokenizer_class='BertTokenizer'), "
         "with do_lower_case=False if its model is cased."
     )
