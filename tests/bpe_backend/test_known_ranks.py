@@ -31,11 +31,13 @@ def test_whispers_file_gives_the_ids_of_its_tokenizer_json(whisper):
     reference, tok = tokenizers.Tokenizer.from_file(str(path)), get_tokenizer(whisper)
     markers = "<|startoftranscript|><|fr|><|su|><|transcribe|><|notimestamps|><|0.00|><|30.00|>"
     for text in [*TEXTS, markers]:
-        assert tok.encode(text) == reference.encode(text, add_special_tokens=False).ids
+        expected = reference.encode(text, add_special_tokens=False).ids
+        assert tok.encode(text, parse_special=True) == expected
 
 
-def test_whispers_file_with_a_pattern_gains_no_tokens(whisper):
-    assert get_tokenizer(whisper, pattern=tiny.PATTERN).vocab_size == 50257
+def test_whispers_file_keeps_its_special_tokens_under_the_callers_pattern(whisper):
+    assert get_tokenizer(whisper, pattern=tiny.PATTERN).special_tokens["<|fr|>"] == 50265
+    assert get_tokenizer(whisper, special_tokens={}).vocab_size == 50257
 
 
 def test_kimis_pattern_splits_as_in_tiktoken(monkeypatch):

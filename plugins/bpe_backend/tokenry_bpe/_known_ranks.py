@@ -26,13 +26,12 @@ def recognise(file: SourceFile, has_pattern: bool = False) -> Known | None:
         or _BY_ENCODING.get(encoding_of(file) or "")
         or _BY_SHA256.get(file.with_plain_lines().sha256)
     )
-    if describe in (_kimi, _whisper) and has_pattern:
-        return None  # the first release needed a pattern for these, and added nothing to it
     return describe() if describe else None
 
 
 def _numbered(first_id: int, *groups: str) -> dict[str, int]:
-    return {f"<|{name}|>": at for at, name in enumerate(" ".join(groups).split(), first_id)}
+    names = " ".join(groups).split()
+    return {f"<|{name}|>": token_id for token_id, name in enumerate(names, first_id)}
 
 
 def _reserved(kind: str, start: int, stop: int) -> str:
@@ -95,14 +94,10 @@ def _llama4() -> Known:
 
 
 def _kimi() -> Known:
+    from tokenry_pretrained import KIMI_PATTERN
+
     # Its special tokens differ from model to model, and each folder's config lists them.
-    upper, lower = (
-        rf"[{cased}\p{{Lm}}\p{{Lo}}\p{{M}}&&[^\p{{Han}}]]" for cased in (r"\p{Lu}\p{Lt}", r"\p{Ll}")
-    )
-    before, after = r"[^\r\n\p{L}\p{N}]?", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-    words = f"{before}{upper}*{lower}+{after}|{before}{upper}+{lower}*{after}"
-    rest = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    return Known(rf"[\p{{Han}}]+|{words}|{rest}", {}, {})
+    return Known(KIMI_PATTERN, {}, {})
 
 
 def _whisper() -> Known:
@@ -120,7 +115,7 @@ def _whisper() -> Known:
     return Known(R50K, specials, _END)
 
 
-# The core's catalogue pins OpenAI's files. p50k_base only adds runs of spaces to r50k_base.
+# The catalogue of names pins OpenAI's files. p50k_base only adds runs of spaces to r50k_base.
 _BY_ENCODING = {
     "r50k_base": _r50k,
     "p50k_base": _r50k,

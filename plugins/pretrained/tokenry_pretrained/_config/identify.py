@@ -21,6 +21,9 @@ def identify(config: Config, folder: Folder) -> Identity:
     class_name = _text(class_name or model.get("tokenizer_class"))
     name = class_name or _text(model.get("model_type"))
 
+    if (own_class or class_name) == "TikTokenTokenizer" and folder.names("tiktoken.model"):
+        return Identity("TikTokenTokenizer", "kimi")  # its name alone could be anyone's
+
     code = None
     if own_class and "ships_code" in find_family(family_key(own_class)).traits:
         name = own_class
@@ -41,7 +44,34 @@ def identify(config: Config, folder: Folder) -> Identity:
         key = meant
     if name in names.TEKKEN and folder.names("tekken.json") and not folder.names("tokenizer.json"):
         key = names.TEKKEN_FAMILY
+    if key in ("chatglm", "qwen") and not folder.names("tokenizer.json"):
+        key = _chatglm_version(folder) if key == "chatglm" else _qwen_version(config, folder)
+        code = code if key else f"this version of {name!r}"
     return Identity(name, key, code)
+
+
+def _chatglm_version(folder: Folder) -> str | None:
+    """Three versions share one class name, and the second and third even share their files."""
+    if not folder.names("tokenizer.model"):
+        return None  # the first has an ice_text.model, and rules that we do not know
+    source = _source_code(folder, "tokenization_chatglm.py")
+    return "chatglm2" if b'"eop"' in source and b"<|system|>" not in source else "chatglm"
+
+
+def _qwen_version(config: Config, folder: Folder) -> str | None:
+    """The models for text, images and sound share one class name, and add different tokens."""
+    model = config.model_config()
+    if "audio" in model:
+        return None
+    if model:
+        return "qwenvl" if "visual" in model else "qwen"
+    return "qwenvl" if b"<imgpad>" in _source_code(folder, "tokenization_qwen.py") else "qwen"
+
+
+def _source_code(folder: Folder, name: str) -> bytes:
+    """Return the text of a class, to be searched and never run."""
+    file = folder.get(name)
+    return file.data if file else b""
 
 
 def _class_in_auto_map(*auto_maps: object) -> str | None:
