@@ -57,7 +57,7 @@ def expected_ids(name, reference, text, **keywords):
 def check(name, tok, reference, texts):
     for text in texts:
         ids = expected_ids(name, reference, text)
-        assert tok.encode(text) == ids, text
+        assert tok.encode(text, parse_special=True) == ids, text
         if name in DECODES_NON_ASCII_BYTE_BY_BYTE and not text.isascii():
             continue
         for skip in (True, False):

@@ -7,7 +7,7 @@ import pytest
 
 import tiny
 from support import ROOT, hub_folder
-from tokenry import AddedToken, DeclinedError, OptionError, from_files, get_tokenizer
+from tokenry import AddedToken, DeclinedError, OptionError, Tokenizer, from_files, get_tokenizer
 
 TEXTS = ["The Café, 東京 <s> <new> [MASK]", "a"]
 NEW = {"content": "<new>", "special": True, "normalized": False}
@@ -36,7 +36,10 @@ KEYS = [
 
 def inputs(tok):
     limit = tok.model_max_length
-    return dict(tok(TEXTS, padding=True, truncation=limit is not None and limit < 10))
+    # transformers parses special tokens unless its config says not to.
+    parses = isinstance(tok, Tokenizer) and tok.settings.parse_special is None
+    keywords = {"parse_special": True} if parses else {}
+    return dict(tok(TEXTS, padding=True, truncation=limit is not None and limit < 10, **keywords))
 
 
 @pytest.mark.parametrize(("name", "keys"), KEYS)

@@ -6,7 +6,7 @@ import pytest
 
 from families import folders
 from support import hub_folder
-from tokenry import OptionError, TokenryWarning, from_files, get_tokenizer
+from tokenry import OptionError, from_files, get_tokenizer
 
 TEXTS, TARGETS = folders.TEXT[:2], folders.TEXT[2:4]
 CHOICES = [
@@ -104,10 +104,10 @@ def test_a_language_that_the_model_lacks_is_an_error(name, keys, cause, saved):
         get_tokenizer(saved(name)[0], **keys)
 
 
-def test_a_configs_language_that_the_model_lacks_is_a_warning(copied, auto):
+def test_a_configs_language_that_the_model_lacks_is_refused(copied):
     folder = copied("Nllb", src_lang="xxx_Latn")
-    with pytest.warns(TokenryWarning, match="xxx_Latn"):
-        assert get_tokenizer(folder).encode("a") == auto(folder)("a")["input_ids"]
+    with pytest.raises(OptionError, match="xxx_Latn"):
+        get_tokenizer(folder)
 
 
 def test_m2m_needs_to_be_told_the_target(published):

@@ -9,7 +9,7 @@ import pytest
 import tiny
 from families import folders
 from support import hub_folder
-from tokenry import MissingFileError, TokenryWarning, from_files, get_tokenizer
+from tokenry import DeclinedError, MissingFileError, from_files, get_tokenizer
 from tokenry_pretrained._families.lookup import family_key, row
 
 LLAMA_3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -35,13 +35,10 @@ def test_every_model_type_has_the_family_of_its_class():
         ({"auto_map": ["acme.Acme", None], "tokenizer_class": "Acme"}, "its class 'Acme'"),
     ],
 )
-@pytest.mark.parametrize("has_pipeline", [True, False])
-def test_code_that_is_not_run_warns_once(keys, cause, has_pipeline, copied, published):
-    folder = copied("GPT2", **keys) if has_pipeline else published("GPT2", **keys)
-    with pytest.warns(TokenryWarning, match=f"{cause} is code that Tokenry does not run") as caught:
-        tok = get_tokenizer(folder)
-    assert [warning.filename for warning in caught] == [__file__]
-    assert from_files(tok.to_files()).fingerprint == tok.fingerprint
+def test_code_that_is_not_run_needs_a_tokenizer_json(keys, cause, copied, published, saved):
+    with pytest.raises(DeclinedError, match=f"{cause} is code that Tokenry does not run"):
+        get_tokenizer(published("GPT2", **keys))
+    assert get_tokenizer(copied("GPT2", **keys)).encode("a cat") == saved("GPT2")[1].encode("a cat")
 
 
 @pytest.mark.parametrize(
@@ -98,8 +95,8 @@ def test_the_caller_may_name_the_class():
     assert (tok.encode("A ?"), tok.pad_id) == ([3, 0, 1], 2)
 
 
-def test_a_model_beside_another_numbering_warns(published):
-    with pytest.warns(TokenryWarning, match="vocab.json"):
+def test_a_model_beside_another_numbering_is_refused(published):
+    with pytest.raises(DeclinedError, match=r"vocab\.json"):
         get_tokenizer(published("Speech2Text", tokenizer_class=None))
 
 
@@ -148,8 +145,7 @@ def test_tekken_corrects_the_regex_of_the_file_converted_from_it(tekken, misconv
     assert tok.encode("'The'") == from_files(tok.to_files()).encode("'The'") == right
     assert from_files(misconverted, fix_mistral_regex=True).encode("'The'") == right
     assert from_files(both, fix_mistral_regex=False).encode("'The'") != right
-    with pytest.warns(TokenryWarning, match="fix_mistral_regex=True"):
-        assert from_files(misconverted).encode("'The'") != right
+    assert from_files(misconverted).encode("'The'") == right
 
 
 def test_a_mistral_folder_with_only_tekken_is_as_in_transformers(tekken, tmp_path, auto):

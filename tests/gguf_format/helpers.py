@@ -19,7 +19,7 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 SCALE = int(os.environ.get("TOKENRY_TEST_SCALE", "1"))
 LARGE, TEXT_COUNT = SCALE > 1, 200 * SCALE
 large = pytest.mark.skipif(not LARGE, reason="it is slow: set TOKENRY_TEST_SCALE")
-# It parts the texts of one run of llama.cpp, which encodes each stretch by itself.
+# It parts the texts of one run of llama.cpp, which encodes each segment by itself.
 SEPARATOR = "<|next|>"
 
 ATOMS = [
@@ -142,12 +142,12 @@ def assert_like_llama_cpp(path, texts, separator=SEPARATOR, **options):
     template = tok.encode("")
     if template and expected[0] != template[0] == tok.eos_id:
         expected += template  # The program adds nothing at all unless the model wants BOS.
-    if tok.encode(whole) == expected:
+    if tok.encode(whole, parse_special=True) == expected:
         return
     separator_id = tok.token_to_id(separator)
     rows = groupby(expected[expected.index(separator_id) :], lambda it: it == separator_id)
     rows = (list(row) for is_separator, row in rows if not is_separator)
     for text in texts:
-        if ids := tok.encode(text, add_special_tokens=False):
+        if ids := tok.encode(text, add_special_tokens=False, parse_special=True):
             assert ids == next(rows), ascii(text)
-    assert tok.encode(whole) == expected
+    assert tok.encode(whole, parse_special=True) == expected

@@ -28,7 +28,7 @@ from support import hub_folder, shared
 from tokenry import InvalidFileError, get_tokenizer
 from tokenry.plugin import ranked_by_score
 from tokenry_bpe import _patterns
-from tokenry_gguf._splitting import _IN_BUILD_9222, _IN_LATER_BUILDS, SPLITTINGS
+from tokenry_gguf._pre_tokenizers import _IN_BUILD_9222, _IN_LATER_BUILDS, PRE_RULES
 
 VOCABULARIES = ["gpt-2", "falcon", "deepseek-coder", "llama-spm", "bert-bge"]
 
@@ -75,20 +75,20 @@ def test_real_vocabularies_give_the_ids_of_llama_cpp(name, separator, options):
 @pytest.mark.parametrize("names", _IN_BUILD_9222, ids=lambda names: names.split()[0])
 def test_each_way_of_splitting_is_that_of_llama_cpp(names, tmp_path):
     for pre in names.split() if LARGE else names.split()[:1]:
-        metadata = telling_bpe(SPLITTINGS[pre].byte_level) | {".pre": pre}
+        metadata = telling_bpe(PRE_RULES[pre].byte_level) | {".pre": pre}
         texts = [*hard_texts(), " " * 700 + "a", "a" + " " * 1100]
         assert_like_llama_cpp(write_gguf(tmp_path / "a.gguf", metadata), texts)
 
 
 @pytest.mark.parametrize("pre", ["llama-bpe", "qwen2", "qwen35", "gpt-4o", "tekken", "deepseek-v3"])
 def test_the_usual_patterns_are_spelt_as_the_kernel_knows_them(pre):
-    assert SPLITTINGS[pre].patterns[-1] in _patterns.GGUF
+    assert PRE_RULES[pre].patterns[-1] in _patterns.GGUF
 
 
 @pytest.mark.parametrize("names", _IN_LATER_BUILDS, ids=lambda names: names.split()[0])
 def test_later_ways_of_splitting_run_on_our_engines_as_in_tokenizers(names, tmp_path):
     pre = names.split()[0]
-    metadata = telling_bpe(SPLITTINGS[pre].byte_level) | {".pre": pre, ".unknown_token_id": 0}
+    metadata = telling_bpe(PRE_RULES[pre].byte_level) | {".pre": pre, ".unknown_token_id": 0}
     path = write_gguf(tmp_path / "a.gguf", metadata)
     ours, theirs = (get_tokenizer(path, backend=it) for it in ("bpe", "hf"))
     assert ours.encode_batch(hard_texts()) == theirs.encode_batch(hard_texts())
@@ -226,5 +226,5 @@ def test_the_types_of_tokens_decide_what_plain_text_can_spell(tmp_path):
     more = {"<think>": USER_DEFINED, "<|im_end|>": NORMAL, "<PRE>": USER_DEFINED, "[PAD1]": UNUSED}
     path = write_gguf(tmp_path / "a.gguf", with_tokens(tiny_bpe(), more))
     tok, text = get_tokenizer(path), "a<s><think><|im_end|><PRE>[PAD1]"
-    assert tok.encode(text) == llama_cpp(path, text)
+    assert tok.encode(text, parse_special=True) == llama_cpp(path, text)
     assert tok.encode(text, parse_special=False) == llama_cpp(path, text, "--no-parse-special")

@@ -90,7 +90,7 @@ def test_the_prepend_scheme_of_newer_files_is_honoured(load, scheme, expected):
         with_tokens(tiny_bpe("sarvam-moe"), {"▁": NORMAL, "\n": NORMAL})
         | {".metaspace.prepend_scheme": scheme}
     )
-    assert " ".join(map(tok.id_to_token, tok.encode("a\na<s>a"))) == expected
+    assert " ".join(map(tok.id_to_token, tok.encode("a\na<s>a", parse_special=True))) == expected
 
 
 def test_added_tokens_decode_as_they_are_spelt_and_padding_keeps_its_ids(load):

@@ -7,7 +7,6 @@ import shutil
 
 import numpy as np
 import pytest
-
 from gguf_format.helpers import (
     CONTROL,
     NORMAL,
@@ -19,6 +18,7 @@ from gguf_format.helpers import (
     with_tokens,
     write_gguf,
 )
+
 from support import shared
 from tokenry import MissingFileError, get_tokenizer
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import huggingface_hub
 import pytest
+from gguf_format.helpers import tiny_bpe, write_gguf
 from huggingface_hub import constants
 
 import tiny
 import tokenry
 from server import Server
-from gguf_format.helpers import tiny_bpe, write_gguf
 from support import hub_folder, run_python
 from tokenry import (
     DownloadError,

@@ -41,11 +41,11 @@ _NEED_TENSORS = ("gemma3", "gemma3n", "lfm2", "mistral3")
 
 def extract(file: RangedFile) -> bytes:
     """Return a GGUF file of only the metadata that the tokenizer needs."""
-    walker = _Walker(file)
-    entries = walker.needed_entries()
-    tensors = walker.listed_tensors() if walker.architecture in _NEED_TENSORS else []
+    scanner = _MetadataScanner(file)
+    entries = scanner.needed_entries()
+    tensors = scanner.listed_tensors() if scanner.architecture in _NEED_TENSORS else []
     header = _HEADER.pack(b"GGUF", 3, len(tensors), len(entries))
-    data = memoryview(walker.data)
+    data = memoryview(scanner.data)
     return b"".join([header, *(data[place] for place in entries + tensors)])
 
 
@@ -112,7 +112,7 @@ def _run_of_short_strings() -> re.Pattern[bytes]:
     return re.compile(b"(?:%s){%d}" % (one, _RUN), re.DOTALL)
 
 
-class _Walker:
+class _MetadataScanner:
     """Checks the metadata. `data` holds the file from its start to as far as has been needed."""
 
     def __init__(self, file: RangedFile) -> None:
@@ -120,40 +120,44 @@ class _Walker:
         self.architecture = ""
         self._tensor_count = 0
         self._file = file
-        self._at = 0
-        self._subject = "its header"
+        self._position = 0
+        self._being_read = "its header"
 
     def needed_entries(self) -> list[slice]:
         """Return the places in `data` of the keys that the tokenizer needs, with their values."""
         places, seen = [], set()
         for number in range(1, self._header() + 1):
-            start, self._subject = self._at, f"key {number}"
+            start, self._being_read = self._position, f"key {number}"
             key = self._take(self._length(_MAX_KEY_BYTES)).decode(errors="replace")
-            self._subject = repr(key[:80])
+            self._being_read = repr(key[:80])
             if not key or key in seen:
-                raise self._file.invalid(f"it is damaged: the key {self._subject} is not unique")
+                raise self._file.invalid(f"it is damaged: the key {self._being_read} is not unique")
             seen.add(key)
             if _is_needed(key):
-                text_start = self._at + struct.calcsize("<IQ")  # past a string's type and length
+                text_start = self._position + struct.calcsize(
+                    "<IQ"
+                )  # past a string's type and length
                 self._skip_value(_MAX_TEXT_BYTES)
-                self._fetch(self._at)
-                places.append(slice(start, self._at))
+                self._fetch(self._position)
+                places.append(slice(start, self._position))
                 if key == "general.architecture":
-                    self.architecture = self.data[text_start : self._at].decode(errors="replace")
+                    self.architecture = self.data[text_start : self._position].decode(
+                        errors="replace"
+                    )
             else:
                 self._skip_value(_MAX_METADATA_BYTES)
         return places
 
     def listed_tensors(self) -> list[slice]:
         """Return the place in `data` of each tensor's name and shape. They follow the entries."""
-        self._subject = "its list of tensors"
+        self._being_read = "its list of tensors"
         places = []
         for _ in range(self._limit(self._tensor_count, _MAX_ENTRIES)):
-            start = self._at
+            start = self._position
             self._advance(self._length(_MAX_KEY_BYTES))
             dimensions = self._limit(self._number("I"), _MAX_DIMENSIONS)
             self._take(dimensions * _LENGTH.size + _TENSOR_END.size)
-            places.append(slice(start, self._at))
+            places.append(slice(start, self._position))
         return places
 
     def _header(self) -> int:
@@ -165,7 +169,7 @@ class _Walker:
             raise self._file.invalid("its byte order is big-endian, and only little-endian is read")
         if version not in (2, 3):
             raise self._file.invalid(f"it has GGUF version {version}, and only 2 and 3 are read")
-        self._subject = "the count of its metadata"
+        self._being_read = "the count of its metadata"
         self._limit(entries, _MAX_ENTRIES)
         if tensors * _LEAST_TENSOR_BYTES > self._file.size:
             raise self._file.invalid(f"it is damaged or truncated: it claims {tensors} tensors")
@@ -188,20 +192,24 @@ class _Walker:
     def _type(self) -> int:
         kind: int = self._number("I")
         if kind not in (_STRING, _ARRAY, *_NUMBERS):
-            raise self._file.invalid(f"it is damaged: {self._subject} has the unknown type {kind}")
+            raise self._file.invalid(
+                f"it is damaged: {self._being_read} has the unknown type {kind}"
+            )
         return kind
 
     def _array_header(self) -> tuple[int, int]:
         kind = self._type()
         if kind == _ARRAY:
-            raise self._file.invalid(f"{self._subject} nests arrays, which llama.cpp refuses too")
+            raise self._file.invalid(
+                f"{self._being_read} nests arrays, which llama.cpp refuses too"
+            )
         return kind, self._length(_MAX_ITEMS)
 
     def _skip_strings(self, count: int) -> None:
-        self._check_end(self._at + count * _LENGTH.size)
+        self._check_end(self._position + count * _LENGTH.size)
         for left in range(count, 0, -_RUN):
-            if left >= _RUN and (run := _run_of_short_strings().match(self.data, self._at)):
-                self._advance(run.end() - self._at)
+            if left >= _RUN and (run := _run_of_short_strings().match(self.data, self._position)):
+                self._advance(run.end() - self._position)
                 continue
             for _ in range(min(left, _RUN)):
                 self._advance(self._length(_MAX_ITEM_BYTES))
@@ -214,12 +222,12 @@ class _Walker:
 
     def _take(self, size: int) -> bytearray:
         self._advance(size)
-        self._fetch(self._at)
-        return self.data[self._at - size : self._at]
+        self._fetch(self._position)
+        return self.data[self._position - size : self._position]
 
     def _advance(self, size: int) -> None:
-        self._check_end(self._at + size)
-        self._at += size
+        self._check_end(self._position + size)
+        self._position += size
 
     def _fetch(self, end: int) -> None:
         """Make `data` reach at least to `end`, which is inside the file."""
@@ -234,7 +242,7 @@ class _Walker:
     def _check_end(self, end: int) -> None:
         if end > self._file.size:
             raise self._file.invalid(
-                f"it is truncated: {self._subject} runs past its end, at byte {self._file.size}"
+                f"it is truncated: {self._being_read} runs past its end, at byte {self._file.size}"
             )
         if end > _MAX_METADATA_BYTES:
             raise self._file.invalid(
@@ -244,7 +252,7 @@ class _Walker:
     def _limit(self, size: int, most: int) -> int:
         if size > most:
             raise self._file.invalid(
-                f"it is damaged: {self._subject} claims a count or length of {size}, "
+                f"it is damaged: {self._being_read} claims a count or length of {size}, "
                 f"and the limit is {most}"
             )
         return size

@@ -1,4 +1,4 @@
-"""From a file's metadata to what the core wants: a `tokenizer.json`, and settings."""
+"""From a file's metadata to a `tokenizer.json`, and settings."""
 
 from __future__ import annotations
 
@@ -17,30 +17,30 @@ from tokenry.plugin import (
 )
 from tokenry_gguf import _pipelines
 from tokenry_gguf._metadata import Metadata
+from tokenry_gguf._post_processor import post_processor
+from tokenry_gguf._pre_tokenizers import PRE_RULES, PreRules
 from tokenry_gguf._repairs import repair
-from tokenry_gguf._splitting import SPLITTINGS, Splitting
-from tokenry_gguf._steps import Step, sequence
+from tokenry_gguf._steps import sequence
 from tokenry_gguf._vocabulary import GgufVocabulary
 
 _MODELS = ("gpt2", "llama", "bert", "t5", "gemma4")
 _ROLES = ("bos", "eos", "unk", "pad", "cls", "sep", "mask")
-_SEPARATING_PRES = ("roberta-bpe", "jina-v1-en", "jina-v2-code")
 
 
 def read(file: SourceFile, pre: str | None) -> Contents:
-    """Read a GGUF file. `pre` is the caller's name for its way of splitting, or None."""
+    """Read a GGUF file. `pre` is the caller's name for its pre-tokenizer, or None."""
     metadata = Metadata(file)
     repair(metadata)
     model = _model_name(metadata)
-    splitting = _splitting(metadata, model, pre)
+    rules = _pre_rules(metadata, model, pre)
     vocabulary = GgufVocabulary(metadata, model)
     added = vocabulary.added_tokens()
     settings = _settings(metadata, vocabulary, model)
 
-    if splitting is not None:
-        if splitting.byte_level:
-            settings |= _set_apart(added, vocabulary)
-        parts = _pipelines.listed_merges(metadata, vocabulary, splitting)
+    if rules is not None:
+        if rules.byte_level:
+            settings |= _move_to_settings(added, vocabulary)
+        parts = _pipelines.listed_merges(metadata, vocabulary, rules)
     elif model == "llama":
         parts = _pipelines.scored_merges(metadata, vocabulary)
     elif model == "bert":
@@ -54,8 +54,8 @@ def read(file: SourceFile, pre: str | None) -> Contents:
         "padding": None,
         "added_tokens": [{"id": token_id, **token._asdict()} for token, token_id in added.items()],
         "normalizer": sequence("normalizers", parts.normalizers),
-        "pre_tokenizer": sequence("pretokenizers", parts.splitters),
-        "post_processor": _template(metadata, vocabulary, model, splitting),
+        "pre_tokenizer": sequence("pretokenizers", parts.pre_tokenizers),
+        "post_processor": post_processor(metadata, vocabulary, model, rules),
         "decoder": sequence("decoders", parts.decoders),
         "model": parts.model,
     }
@@ -83,19 +83,19 @@ def _model_name(metadata: Metadata) -> str:
     )
 
 
-def _splitting(metadata: Metadata, model: str, pre: str | None) -> Splitting | None:
-    """Return the way of splitting, for the models that have a choice."""
+def _pre_rules(metadata: Metadata, model: str, pre: str | None) -> PreRules | None:
+    """Return the rules of the file's pre-tokenizer, for the models that have a choice."""
     location = metadata.file.location
     if model != "gpt2":
         if pre is not None:
             raise OptionError(
                 f"pre= is for the model 'gpt2', and {location} has {model!r}. Leave it out."
             )
-        return SPLITTINGS["gemma4"] if model == "gemma4" else None
+        return PRE_RULES["gemma4"] if model == "gemma4" else None
 
     name = metadata.get(".pre", "") if pre is None else pre
-    if name in SPLITTINGS:
-        return SPLITTINGS[name]
+    if name in PRE_RULES:
+        return PRE_RULES[name]
     if pre is not None:
         fault = f"pre={pre!r:.80} is not a name that Tokenry knows"
     elif name:
@@ -104,7 +104,7 @@ def _splitting(metadata: Metadata, model: str, pre: str | None) -> Splitting | N
         fault = "it has no tokenizer.ggml.pre, and a guess would give wrong ids"
     raise OptionError(
         f"Cannot tell how {location} splits text: {fault}. Pass the name that llama.cpp has for "
-        "the model's way of splitting, such as pre='llama-bpe', 'qwen2' or 'gpt-2'. "
+        "the model's pre-tokenizer, such as pre='llama-bpe', 'qwen2' or 'gpt-2'. "
         "docs/gguf.md lists them."
     )
 
@@ -123,58 +123,21 @@ def _settings(metadata: Metadata, vocabulary: GgufVocabulary, model: str) -> dic
     if default := metadata.get("tokenizer.chat_template", ""):
         templates = {"default": default, **templates}
     if templates:
-        settings["chat_template"] = [{"name": it, "template": templates[it]} for it in templates]
+        settings["chat_template"] = [
+            {"name": name, "template": text} for name, text in templates.items()
+        ]
     return settings
 
 
-def _set_apart(added: dict[AddedToken, int], vocabulary: GgufVocabulary) -> dict[str, Any]:
+def _move_to_settings(added: dict[AddedToken, int], vocabulary: GgufVocabulary) -> dict[str, Any]:
     """Move tokens such as "Zürich" out of the model, and return the settings that declare them.
 
     An added token is plain text, but in a byte-level model its "ü" would name one byte.
     """
-    apart = {}
+    moved = {}
     for token, token_id in list(added.items()):
         spelt = name_to_bytes(token.content)
         if not token.special and spelt and len(spelt) > 1 and spelt != token.content.encode():
-            apart[str(token_id)] = token._asdict()
+            moved[str(token_id)] = token._asdict()
             del added[token], vocabulary.ids[token.content]
-    return {"added_tokens_decoder": apart} if apart else {}
-
-
-def _template(
-    metadata: Metadata, vocabulary: GgufVocabulary, model: str, splitting: Splitting | None
-) -> Step:
-    """Return the `post_processor` that adds what llama.cpp adds around a text."""
-    if model == "bert":
-        single, pair = "cls $A sep", "cls $A sep $B sep"
-    else:
-        adds_bos = metadata.get(".add_bos_token", splitting.bos if splitting else model == "llama")
-        # llama.cpp overrules the file for Gemma 4, whose early conversions were wrong.
-        bos = "bos" if adds_bos or splitting is SPLITTINGS["gemma4"] else ""
-        eos = "eos" if metadata.get(".add_eos_token", model == "t5") else ""
-        separates = metadata.get(".add_sep_token", metadata.get(".pre", "") in _SEPARATING_PRES)
-        between = "sep" if separates and "sep" in vocabulary.role_ids else bos
-        single, pair = f"{bos} $A {eos}", f"{bos} $A {eos} {between} $B {eos}"
-
-    tokens = {}
-
-    def slots(words: list[str]) -> list[Step]:
-        found: list[Step] = []
-        for at, word in enumerate(words):
-            type_id = int("$B" in words[: at + 1])
-            if word.startswith("$"):
-                found.append({"Sequence": {"id": word[1], "type_id": type_id}})
-                continue
-            name = vocabulary.role_name(word)
-            if name is None:
-                raise metadata.file.invalid(f"it adds a {word} token to each text, and names none")
-            tokens[name] = {"id": name, "ids": [vocabulary.role_ids[word]], "tokens": [name]}
-            found.append({"SpecialToken": {"id": name, "type_id": type_id}})
-        return found
-
-    return {
-        "type": "TemplateProcessing",
-        "single": slots(single.split()),
-        "pair": slots(pair.split()),
-        "special_tokens": tokens,
-    }
+    return {"added_tokens_decoder": moved} if moved else {}

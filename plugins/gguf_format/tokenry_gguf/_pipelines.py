@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tokenry.plugin import bytes_to_name
 from tokenry_gguf import _models
 from tokenry_gguf._metadata import Metadata
-from tokenry_gguf._splitting import GPT2, SPLITTINGS, Splitting
+from tokenry_gguf._pre_tokenizers import GPT2, PRE_RULES, PreRules
 from tokenry_gguf._steps import (
     ESCAPE_SPACES,
     PREPEND_SPACE,
@@ -30,63 +30,64 @@ _TAILS = r"[\p{M}\x{1161}-\x{1175}\x{11a8}-\x{11c2}]"
 _IN_WORD = r"[^\s\p{P}!-/:-@\[-`{-~▁]"
 
 
-class Parts(NamedTuple):
+class PipelineParts(NamedTuple):
     """A pipeline's steps, and its model."""
 
     normalizers: list[Step]
-    splitters: list[Step]
+    pre_tokenizers: list[Step]
     decoders: list[Step]
     model: dict[str, Any]
 
 
-def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting) -> Parts:
+def listed_merges(metadata: Metadata, vocabulary: GgufVocabulary, rules: PreRules) -> PipelineParts:
     """The model `gpt2`: BPE by a list of merges."""
     merges = _models.pairs(metadata.take_strings(".merges"))
     tables = {"vocab": vocabulary.ids, "merges": merges}
-    if not splitting.byte_level:
-        return _over_characters(metadata, vocabulary, splitting, tables)
-    if splitting.patterns == (GPT2,):
-        splitters = [byte_level(use_regex=True)]
+    if not rules.byte_level:
+        return _over_characters(metadata, vocabulary, rules, tables)
+    if rules.patterns == (GPT2,):
+        pre_tokenizers = [byte_level(use_regex=True)]
     else:
-        splitters = [*map(split, splitting.patterns), byte_level()]
+        pre_tokenizers = [*map(split, rules.patterns), byte_level()]
     # llama.cpp drops a byte without a token after merging, so its neighbours never join.
     if missing := [name for name in bytes_to_name(_TEXT_BYTES) if name not in vocabulary.ids]:
-        splitters.append(split(f"[{_members(missing)}]"))
-    model = {"type": "BPE", "ignore_merges": splitting.whole_words, **tables}
-    return Parts(list(splitting.normalizers), splitters, [byte_level()], model)
+        pre_tokenizers.append(split(f"[{_members(missing)}]"))
+    model = {"type": "BPE", "ignore_merges": rules.whole_words, **tables}
+    return PipelineParts(list(rules.normalizers), pre_tokenizers, [byte_level()], model)
 
 
 def _over_characters(
-    metadata: Metadata, vocabulary: GgufVocabulary, splitting: Splitting, tables: dict[str, Any]
-) -> Parts:
+    metadata: Metadata, vocabulary: GgufVocabulary, rules: PreRules, tables: dict[str, Any]
+) -> PipelineParts:
     """The same, for the few models that merge characters and not bytes."""
     scheme = _prepend_scheme(metadata)
     if scheme == "always":
-        splitting = SPLITTINGS["mmbert"]
-    splitters = list(map(split, splitting.patterns))
+        rules = PRE_RULES["mmbert"]
+    pre_tokenizers = list(map(split, rules.patterns))
     if scheme == "first":
-        splitters.insert(0, metaspace("first", split=False))
-    if "<0x00>" not in vocabulary.ids and not splitting.unknown:
+        pre_tokenizers.insert(0, metaspace("first", split=False))
+    if "<0x00>" not in vocabulary.ids and not rules.unknown:
         # As with bytes, a character that is dropped still parts its neighbours.
-        splitters.append(split(f"[^{_members(it for it in vocabulary.ids if len(it) == 1)}]"))
-    prefixed = scheme == "first" or PREPEND_SPACE in splitting.normalizers
-    unknown = vocabulary.role_name("unk") if splitting.unknown else None
+        characters = (name for name in vocabulary.ids if len(name) == 1)
+        pre_tokenizers.append(split(f"[^{_members(characters)}]"))
+    prefixed = scheme == "first" or PREPEND_SPACE in rules.normalizers
+    unknown = vocabulary.role_name("unk") if rules.unknown else None
     model = {"type": "BPE", "byte_fallback": True, "unk_token": unknown, **tables}
-    return Parts(list(splitting.normalizers), splitters, _piece_decoders(prefixed), model)
+    return PipelineParts(list(rules.normalizers), pre_tokenizers, _piece_decoders(prefixed), model)
 
 
 def _members(characters: Iterable[str]) -> str:
     """Write the inside of a regex's set."""
-    return "".join(rf"\x{{{ord(it):x}}}" if it.isascii() else it for it in characters)
+    return "".join(rf"\x{{{ord(char):x}}}" if char.isascii() else char for char in characters)
 
 
-def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
+def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> PipelineParts:
     """The model `llama`: SentencePiece's BPE, in which the token with the best score forms."""
     prefixed = metadata.get(".add_space_prefix", True)
     if prefixed and _prepend_scheme(metadata) == "first":
-        normalizers, splitters = [], [metaspace("first", split=False)]
+        normalizers, pre_tokenizers = [], [metaspace("first", split=False)]
     else:
-        normalizers, splitters = [PREPEND_SPACE] * prefixed + [ESCAPE_SPACES], []
+        normalizers, pre_tokenizers = [PREPEND_SPACE] * prefixed + [ESCAPE_SPACES], []
 
     tokens = zip(vocabulary.names, vocabulary.types, vocabulary.scores(), strict=True)
     scores = {
@@ -103,7 +104,7 @@ def scored_merges(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
         raise metadata.file.invalid(str(error)) from None
     unknown = vocabulary.role_name("unk")
     model = {"type": "BPE", "byte_fallback": True, "unk_token": unknown, **tables}
-    return Parts(normalizers, splitters, _piece_decoders(prefixed), model)
+    return PipelineParts(normalizers, pre_tokenizers, _piece_decoders(prefixed), model)
 
 
 def _prepend_scheme(metadata: Metadata) -> str:
@@ -118,7 +119,7 @@ def _piece_decoders(prefixed: bool) -> list[Step]:
     return [*steps, _DROP_FIRST_SPACE] if prefixed else steps
 
 
-def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
+def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> PipelineParts:
     """The model `bert`, whose tokens must have been given BERT's own names."""
     lowercase = metadata.get(".normalizer.lowercase", True)
     # BERT's normalizer drops these as controls, where llama.cpp takes them for spaces.
@@ -153,10 +154,10 @@ def word_pieces(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
         "vocab": vocabulary.ids,
     }
     decoder = {"type": "WordPiece", "prefix": "##", "cleanup": True}
-    return Parts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], model)
+    return PipelineParts(normalizers, [{"type": "BertPreTokenizer"}], [decoder], model)
 
 
-def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
+def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> PipelineParts:
     """The model `t5`: SentencePiece's Unigram, with its character map."""
     normalizers: list[Step] = [{"type": "NFC"}] if metadata.get(".normalizer.nfc", False) else []
     if charsmap := metadata.get(".precompiled_charsmap", b""):
@@ -167,20 +168,20 @@ def unigram(metadata: Metadata, vocabulary: GgufVocabulary) -> Parts:
 
     trims = metadata.get(".remove_extra_whitespaces", False)
     prefixed = trims or metadata.get(".add_space_prefix", False)
-    spacing, splitters = _spacing(vocabulary, trims, prefixed)
+    spacing, pre_tokenizers = _spacing(vocabulary, trims, prefixed)
 
     stated = zip(vocabulary.types, vocabulary.scores(), strict=True)
     scores = [0.0 if kind == USER_DEFINED else score for kind, score in stated]
     vocab = _models.scored(vocabulary.names, scores)
     model = {"type": "Unigram", "unk_id": vocabulary.role_ids.get("unk"), "vocab": vocab}
     decoders = [RESTORE_SPACES, {"type": "Fuse"}, *[_DROP_FIRST_SPACE] * prefixed]
-    return Parts(normalizers + spacing, splitters, decoders, model)
+    return PipelineParts(normalizers + spacing, pre_tokenizers, decoders, model)
 
 
 def _spacing(
     vocabulary: GgufVocabulary, trims: bool, prefixed: bool
 ) -> tuple[list[Step], list[Step]]:
-    """Return the normalizers and splitters that turn spaces into "▁" for Unigram."""
+    """Return the normalizers and pre-tokenizers that turn spaces into "▁" for Unigram."""
     # Cutting before each word changes nothing, unless a token reaches across the cut.
     by_words = "▁" in vocabulary.ids and all(name.rfind("▁") < 1 for name in vocabulary.names)
     open_with_space = {"type": "Prepend", "prepend": " "}

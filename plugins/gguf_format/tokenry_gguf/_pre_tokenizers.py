@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 from tokenry_gguf._steps import ESCAPE_SPACES, PREPEND_SPACE, replace
 
 
-class Splitting(NamedTuple):
-    """Each of `patterns` cuts the pieces of the one before at both ends of its matches."""
+class PreRules(NamedTuple):
+    """What llama.cpp does for one name in `tokenizer.ggml.pre`.
+
+    Each of `patterns` cuts the pieces of the one before at both ends of its matches.
+    """
 
     patterns: tuple[str, ...]
     whole_words: bool = False
@@ -126,41 +129,41 @@ _RAON_LETTER = rf"[\p{{L}}&&[^{_CJK}]]"
 _RAON_WORDS = rf" ?{_RAON_LETTER}(?:\p{{M}}| ?{_RAON_LETTER})*"
 
 
-def _cuts(*patterns: str, **traits: Any) -> Splitting:
-    return Splitting(patterns, **traits)
+def _rules(*patterns: str, **traits: Any) -> PreRules:
+    return PreRules(patterns, **traits)
 
 
 _IN_BUILD_9222 = {
-    "default": _cuts(r"[\p{P}$+<=>^~|]+", GPT2, _DIGITS, _ASCII_TRIPLES),
+    "default": _rules(r"[\p{P}$+<=>^~|]+", GPT2, _DIGITS, _ASCII_TRIPLES),
     "gpt-2 phi-2 jina-es jina-de jina-v1-en jina-v2-es jina-v2-de jina-v2-code roberta-bpe "
-    "gigachat a.x-4.0 mellum modern-bert exaone4 mpt olmo jais trillion granite-docling": _cuts(
+    "gigachat a.x-4.0 mellum modern-bert exaone4 mpt olmo jais trillion granite-docling": _rules(
         GPT2
     ),
-    "starcoder refact command-r smollm codeshell exaone minerva-7b": _cuts(_DIGIT, GPT2),
-    "falcon": _cuts(r"[\p{P}$+<=>^~|`]+", GPT2, _ASCII_TRIPLES),
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano": _cuts(
+    "starcoder refact command-r smollm codeshell exaone minerva-7b": _rules(_DIGIT, GPT2),
+    "falcon": _rules(r"[\p{P}$+<=>^~|`]+", GPT2, _ASCII_TRIPLES),
+    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 pixtral midm-2.0 lfm2 jina-v5-nano": _rules(
         _LLAMA3, whole_words=True, bos=True
     ),
-    "dbrx smaug-bpe chatglm-bpe glm4": _cuts(_LLAMA3),
-    "jais-2": _cuts(_plain(_THREE_DIGITS, spaces=_JAIS_SPACES)),
+    "dbrx smaug-bpe chatglm-bpe glm4": _rules(_LLAMA3),
+    "jais-2": _rules(_plain(_THREE_DIGITS, spaces=_JAIS_SPACES)),
     # Bailing's regex is written in another way, and matches the same.
     "qwen2 deepseek-r1-qwen kormo f2llmv2 megrez stablelm2 hunyuan solar-open grok-2 "
-    "bailingmoe bailingmoe2 llada-moe": _cuts(_QWEN),
-    "qwen35": _cuts(_plain(_DIGIT, f"{_PREFIX}[{_MARKED}]+", rf" ?[^\s{_MARKED}\p{{N}}]+[\r\n]*")),
-    "seed-coder": _cuts(_plain(_DIGIT, symbols=_OTHERS)),
-    "exaone-moe": _cuts(_plain(_DIGIT, _EXAONE_WORDS, _OTHERS + r"[\r\n/]?")),
-    "gpt-4o llama4 kanana2 minimax-m2": _cuts(_GPT4O),
-    "tekken": _cuts(_TEKKEN, whole_words=True, bos=True),
-    "tiny_aya": _cuts(
+    "bailingmoe bailingmoe2 llada-moe": _rules(_QWEN),
+    "qwen35": _rules(_plain(_DIGIT, f"{_PREFIX}[{_MARKED}]+", rf" ?[^\s{_MARKED}\p{{N}}]+[\r\n]*")),
+    "seed-coder": _rules(_plain(_DIGIT, symbols=_OTHERS)),
+    "exaone-moe": _rules(_plain(_DIGIT, _EXAONE_WORDS, _OTHERS + r"[\r\n/]?")),
+    "gpt-4o llama4 kanana2 minimax-m2": _rules(_GPT4O),
+    "tekken": _rules(_TEKKEN, whole_words=True, bos=True),
+    "tiny_aya": _rules(
         _GROUPED_NUMBERS, _any_of(_CASELESS_WORD, _THREE_DIGITS, _SYMBOLS_AND_SLASHES, _SPACES)
     ),
-    "youtu": _cuts(
+    "youtu": _rules(
         _YOUTU_ASIAN,
         _any_of(_CASELESS_WORD, _DIGIT, _SYMBOLS_AND_SLASHES, _SPACES),
         whole_words=True,
     ),
-    "kimi-k2": _cuts(_any_of(f"{_HAN}+", _KIMI_WORD, _THREE_DIGITS, _SYMBOLS, _SPACES)),
-    "deepseek-llm": _cuts(
+    "kimi-k2": _rules(_any_of(f"{_HAN}+", _KIMI_WORD, _THREE_DIGITS, _SYMBOLS, _SPACES)),
+    "deepseek-llm": _rules(
         r"[\r\n]",
         rf"\s?{_DEEPSEEK_LETTER}+",
         rf"\s?{_DEEPSEEK_SIGN}+",
@@ -168,13 +171,13 @@ _IN_BUILD_9222 = {
         _DEEPSEEK_ASIAN,
         _DIGITS,
     ),
-    "deepseek-coder": _cuts(r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_ASIAN, _DIGIT),
-    "deepseek-v3 hunyuan-dense joyai-llm": _cuts(_THREE_DIGITS, f"[{_CJK}]+", _DEEPSEEK),
-    "afmoe": _cuts(_GROUPED_NUMBERS, f"{_AFMOE_ASIAN}+", _DEEPSEEK),
-    "bloom poro-chat gpt3-finnish": _cuts(_BLOOM),
-    "viking": _cuts(_BLOOM, _DIGIT),
-    "superbpe": _cuts(_DIGITS, r"\p{N}+?(?=(?:[0-9]{3})+(?![0-9]))"),
-    "chameleon": _cuts(
+    "deepseek-coder": _rules(r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_ASIAN, _DIGIT),
+    "deepseek-v3 hunyuan-dense joyai-llm": _rules(_THREE_DIGITS, f"[{_CJK}]+", _DEEPSEEK),
+    "afmoe": _rules(_GROUPED_NUMBERS, f"{_AFMOE_ASIAN}+", _DEEPSEEK),
+    "bloom poro-chat gpt3-finnish": _rules(_BLOOM),
+    "viking": _rules(_BLOOM, _DIGIT),
+    "superbpe": _rules(_DIGITS, r"\p{N}+?(?=(?:[0-9]{3})+(?![0-9]))"),
+    "chameleon": _rules(
         "<sentinel:[0-9]+>",
         "IMGIMG[A-I]{1,4}Z",
         r"[\t\n]| {4}| {2}",
@@ -183,8 +186,8 @@ _IN_BUILD_9222 = {
         GPT2,
         bos=True,
     ),
-    "gemma4": _cuts(_LINES, normalizers=(ESCAPE_SPACES,), byte_level=False, bos=True),
-    "sarvam-moe": _cuts(_LINES, normalizers=(ESCAPE_SPACES,), byte_level=False),
+    "gemma4": _rules(_LINES, normalizers=(ESCAPE_SPACES,), byte_level=False, bos=True),
+    "sarvam-moe": _rules(_LINES, normalizers=(ESCAPE_SPACES,), byte_level=False),
 }
 
 # Each line opens with "▁", unless it is empty or has one already.
@@ -197,51 +200,51 @@ _PREFIX_LINES = (
 _MARKED_TEKKEN = _cased("", _DIGIT, _MARKED)
 
 _IN_LATER_BUILDS = {
-    "mellum2": _cuts(_DIGIT, GPT2),
-    "glm5": _cuts(_LLAMA3, whole_words=True),
-    "domyn-edge": _cuts(_QWEN),
-    "laguna": _cuts(_LINES, _QWEN),
-    "minicpm5": _cuts(_THREE_DIGITS, _plain(_DIGITS), whole_words=True),
-    "ufakzeka": _cuts(_any_of(_WORD, _DIGIT, _SYMBOLS, _SPACES)),
-    "k2-horizon": _cuts(
+    "mellum2": _rules(_DIGIT, GPT2),
+    "glm5": _rules(_LLAMA3, whole_words=True),
+    "domyn-edge": _rules(_QWEN),
+    "laguna": _rules(_LINES, _QWEN),
+    "minicpm5": _rules(_THREE_DIGITS, _plain(_DIGITS), whole_words=True),
+    "ufakzeka": _rules(_any_of(_WORD, _DIGIT, _SYMBOLS, _SPACES)),
+    "k2-horizon": _rules(
         _any_of(r"'\x{17f}", _plain(_THREE_DIGITS, rf"{_PREFIX}[{_MARKED}\x{{200c}}\x{{200d}}]+"))
     ),
-    "talkie": _cuts(_cased(f"{_CONTRACTION}?", _THREE_DIGITS, _MARKED)),
-    "inkling2 granite-embed-multi-97m": _cuts(
+    "talkie": _rules(_cased(f"{_CONTRACTION}?", _THREE_DIGITS, _MARKED)),
+    "inkling2 granite-embed-multi-97m": _rules(
         _cased(f"{_CONTRACTION}?", _THREE_DIGITS, _MARKED), whole_words=True
     ),
-    "tekken-num3": _cuts(_cased("", _THOUSANDS, _MARKED), whole_words=True, bos=True),
-    "nemotron-3.5-embed": _cuts(
+    "tekken-num3": _rules(_cased("", _THOUSANDS, _MARKED), whole_words=True, bos=True),
+    "nemotron-3.5-embed": _rules(
         _MARKED_TEKKEN,
         normalizers=(replace(r"\[\x{200c}", "["), replace(r"<\x{200c}", "<")),
         whole_words=True,
         bos=True,
     ),
     "cohere2moe": _IN_BUILD_9222["tiny_aya"],
-    "hy_v4": _cuts(_THREE_DIGITS, f"[{_CJK}]+", _deepseek(_SYMBOL)),
-    "spark2_5": _cuts(_THREE_DIGITS, f"[{_CJK}]+", _deepseek(_SYMBOL, r"|[\r\n]"), _DIGIT),
-    "flint": _cuts(
+    "hy_v4": _rules(_THREE_DIGITS, f"[{_CJK}]+", _deepseek(_SYMBOL)),
+    "spark2_5": _rules(_THREE_DIGITS, f"[{_CJK}]+", _deepseek(_SYMBOL, r"|[\r\n]"), _DIGIT),
+    "flint": _rules(
         _THREE_DIGITS, f"[{_CJK}]+", _any_of(_CASELESS_WORD, rf" ?[{_SYMBOL}]+[\r\n]*", _SPACES)
     ),
-    "raon": _cuts(
+    "raon": _rules(
         _any_of(f" ?[{_CJK}]+", _RAON_WORDS, _THOUSANDS, _SYMBOLS_AND_SLASHES, _SPACES),
         normalizers=({"type": "NFC"},),
     ),
-    "zonos3": _cuts(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"),
+    "zonos3": _rules(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"),
     "granite-embed-multi-311m": _IN_BUILD_9222["gemma4"],
     "domyn-small": _IN_BUILD_9222["sarvam-moe"],
-    "mmbert": _cuts(r"\n+|▁[^▁\n]*", normalizers=_PREFIX_LINES, byte_level=False),
-    "soprano": _cuts(
+    "mmbert": _rules(r"\n+|▁[^▁\n]*", normalizers=_PREFIX_LINES, byte_level=False),
+    "soprano": _rules(
         _DIGIT,
         r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+",
         normalizers=(replace(r"\s+", " "), {"type": "Lowercase"}),
         byte_level=False,
         unknown=True,
     ),
-    "whitespace": _cuts(r"\S+", byte_level=False),
+    "whitespace": _rules(r"\S+", byte_level=False),
 }
 
-SPLITTINGS = {
+PRE_RULES = {
     name: splitting
     for names, splitting in (_IN_BUILD_9222 | _IN_LATER_BUILDS).items()
     for name in names.split()

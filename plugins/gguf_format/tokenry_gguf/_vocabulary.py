@@ -99,9 +99,9 @@ class GgufVocabulary:
         names = f"{_ENDINGS} {_HARMONY}".split()
         if "<|tool_response>" in self.ids:
             names.remove("</s>")  # In Gemma 4 it is a tag of HTML.
-        for key, markers in _MARKERS.items():
-            keys = (key, _OLDER_KEYS.get(key, key))
-            if not any(f".{it}_token_id" in self._metadata for it in keys):
+        for role, markers in _MARKERS.items():
+            keys = (role, _OLDER_KEYS.get(role, role))
+            if not any(f".{key}_token_id" in self._metadata for key in keys):
                 names += markers.split()
         return names
 

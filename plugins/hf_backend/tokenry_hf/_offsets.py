@@ -140,7 +140,7 @@ def _unmerged(model: Any, names: Collection[str]) -> Any:
 
 
 def _offsets_around_drops(encoding: Any, symbols: Any, prefix: str) -> Offsets:
-    """Give each token the span from the first to the last of the symbols that it was merged from."""
+    """Give each token the span of the symbols that it was merged from."""
     symbols_by_word = dict(_words(symbols))
     offsets: Offsets = []
     for word_id, tokens in _words(encoding):

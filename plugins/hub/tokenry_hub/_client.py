@@ -156,7 +156,7 @@ class HubClient:
         return self._ask(request, name) if length else b""
 
     def note_in_cache(self, commit: str, downloaded: Collection[str], *, is_latest: bool) -> None:
-        """Have the client keep the commit and its list of files, for every library's offline use."""
+        """Have the client keep the commit and its list of files, for any library to use offline."""
         where = {"token": self._token, "cache_dir": self._cache}
         with suppress(Exception):  # the tokenizer has loaded, whatever happens here
             if is_latest:

@@ -76,7 +76,7 @@ class Japanese:
         longest = self._longest if is_marker else _LONGEST_WORD
         spellings = (text[start : start + length] for length in range(longest, 0, -1))
         # A special token is the core's to find, which may be told to leave it as text.
-        found = [it for it in spellings if it in self._ids and it not in self._special]
+        found = [name for name in spellings if name in self._ids and name not in self._special]
         if found and is_marker and len(found[0]) > 2:
             return found[0]
         return min(found, key=self._ids.__getitem__, default="")
@@ -90,7 +90,11 @@ def _emoji(file: SourceFile) -> list[dict[str, str]]:
     """Return each emoji's token, and the emoji that each token decodes as."""
     content = file.json()
     tables = [isinstance(content, dict) and content.get(key) for key in ("emoji", "emoji_inv")]
-    checked = [it for it in tables if isinstance(it, dict) and set(map(type, it.values())) <= {str}]
+    checked = [
+        table
+        for table in tables
+        if isinstance(table, dict) and set(map(type, table.values())) <= {str}
+    ]
     if len(checked) < len(tables):
         raise file.invalid("it lacks its two tables of emoji")
     return checked

@@ -54,7 +54,7 @@ class CtcLetters(TokenTable):
 def _language_vocab(source: Source) -> Any:
     """MMS keeps a vocabulary for each language in one file."""
     content, language = source.file.json(), source.options.get("target_lang")
-    is_nested = isinstance(content, dict) and any(isinstance(it, dict) for it in content.values())
+    is_nested = isinstance(content, dict) and dict in map(type, content.values())
     if is_nested and language in content:
         return content[language]
     if is_nested:
@@ -92,7 +92,7 @@ class Vits(TokenTable):
 
     def normalize(self, text: str) -> str:
         if self._cleans:
-            text = "".join(it if it in self._ids else it.lower() for it in text)
+            text = "".join(letter if letter in self._ids else letter.lower() for letter in text)
         if self._is_romanian:
             text = text.replace("ț", "ţ")
         if self._cleans:
@@ -106,11 +106,11 @@ class Vits(TokenTable):
     def encode(self, text: str) -> list[int]:
         ids = []
         # The letter that pads gets no blanks of its own, whether or not the core has found it.
-        for stretch in filter(None, re.split(f"({re.escape(self._pad)})", text)):
-            letters = list(map(self._id, stretch))
-            if self._adds_blank and stretch != self._pad:
+        for segment in filter(None, re.split(f"({re.escape(self._pad)})", text)):
+            letters = list(map(self._id, segment))
+            if self._adds_blank and segment != self._pad:
                 ids.append(0)
-                ids += [it for letter in letters for it in (letter, 0)]
+                ids += [token_id for letter in letters for token_id in (letter, 0)]
             else:
                 ids += letters
         return ids

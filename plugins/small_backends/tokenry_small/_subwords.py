@@ -41,7 +41,8 @@ class Subwords(TokenTable):
         spelling = self._spelling(word)
         *inner, last = merge([*spelling[:-1], spelling[-1] + _WORD_END], self._ranks)
         last = last.removesuffix(_WORD_END)
-        return [*((self._id(f"{it}@@"), len(it)) for it in inner), (self._id(last), len(last))]
+        continued = [(self._id(f"{part}@@"), len(part)) for part in inner]
+        return [*continued, (self._id(last), len(last))]
 
     def _tokens(self, text: str) -> Iterator[Found]:
         for word in self._WORDS.finditer(text):

@@ -16,7 +16,7 @@ class TokenTable:
     """Names and ids, with a token for whatever has no id."""
 
     def __init__(self, vocab: Any, unknown_token: str, file: SourceFile) -> None:
-        if not isinstance(vocab, dict) or any(type(it) is not int for it in vocab.values()):
+        if not isinstance(vocab, dict) or not set(map(type, vocab.values())) <= {int}:
             raise file.invalid("it does not map each token to an id")
         if unknown_token not in vocab:
             raise file.invalid(f"it lacks the unknown token {unknown_token!r:.80}")

@@ -1,4 +1,4 @@
-"""The families that translate or transcribe, whose template names a language."""
+"""The families that translate or transcribe, whose post-processor names a language."""
 
 from tokenry_pretrained._families import codes
 from tokenry_pretrained._families.bpe import GPT2
