@@ -26,9 +26,9 @@ from gguf_format.helpers import (
 
 from support import hub_folder, shared
 from tokenry import InvalidFileError, get_tokenizer
-from tokenry.plugin import ranked_by_score
 from tokenry_bpe import _patterns
 from tokenry_gguf._pre_tokenizers import _IN_BUILD_9222, _IN_LATER_BUILDS, PRE_RULES
+from tokenry_pretrained import ranked_by_score
 
 VOCABULARIES = ["gpt-2", "falcon", "deepseek-coder", "llama-spm", "bert-bge"]
 

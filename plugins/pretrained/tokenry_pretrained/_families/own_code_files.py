@@ -30,7 +30,8 @@ def rename_unused_pieces(data: bytes, added: Mapping[int, str]) -> bytes:
 
     They become control pieces, so that text spells them by neither name.
     """
-    parts, position = [], 0
+    parts: list[bytes] = []
+    position = 0
     while data.startswith(_LENGTH_FOLLOWS, position):
         length, start = _read_varint(data, position + 1)
         piece, end = data[position : start + length], start + length
