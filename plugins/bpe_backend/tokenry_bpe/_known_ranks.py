@@ -19,7 +19,7 @@ class Known(NamedTuple):
     nfc: bool = False
 
 
-def recognise(file: SourceFile, has_pattern: bool = False) -> Known | None:
+def recognise(file: SourceFile) -> Known | None:
     """Return what belongs to this file, whatever its line ends."""
     describe = (
         _BY_SHA256.get(file.sha256)
