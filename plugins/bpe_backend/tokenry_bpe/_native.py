@@ -46,6 +46,7 @@ class NativeBackend:
         if cached is None:
             _table_cache.write(reader, vocab)
 
+        self.recipe = recipe
         self.added_tokens = recipe.added_tokens
         self.roles = roles_of(recipe, vocab.id_to_token)
         self.vocab_size = vocab.vocab_size
