@@ -38,6 +38,10 @@ def words(tmp_path):
     return make
 
 
+def end_of(tokenizer):
+    return tokenizer.id_to_token(tokenizer.eos_id)
+
+
 def files_at(url):
     return {name.rpartition("/")[2]: MEMORY.cat_file(name) for name in MEMORY.find(url)}
 
@@ -52,8 +56,8 @@ def test_a_saved_tokenizer_has_the_files_of_a_local_one_and_loads(
     assert files_at(url) == {
         name: (tmp_path / "local" / name).read_bytes() for name in os.listdir()
     }
-    assert get_tokenizer(f"{url}/model/").eos_token == "fox"
-    assert get_tokenizer(url, subfolder="model").eos_token == "fox"
+    assert end_of(get_tokenizer(f"{url}/model/")) == "fox"
+    assert end_of(get_tokenizer(url, subfolder="model")) == "fox"
     assert get_tokenizer(f"{url}/model/tokenizer.json").token_to_id("fox") == 1
 
 
@@ -65,7 +69,7 @@ def test_another_tokenizer_is_replaced_only_on_request_and_other_files_stay(url,
         words("dog").save(url)
     assert files_at(url) == before
     words("dog").save(url, overwrite=True)
-    assert (get_tokenizer(url).eos_token, files_at(url)["weights.bin"]) == ("dog", b"mine")
+    assert (end_of(get_tokenizer(url)), files_at(url)["weights.bin"]) == ("dog", b"mine")
 
 
 def test_a_load_during_a_save_is_an_error_and_no_mixture(url, words, monkeypatch):
@@ -115,7 +119,7 @@ def test_a_web_server_that_knows_no_ranges_serves_a_folder(words, tmp_path):
             loaded = get_tokenizer(f"http://127.0.0.1:{server.server_port}/model")
         finally:
             server.shutdown()
-    assert loaded.eos_token == "fox"
+    assert end_of(loaded) == "fox"
 
 
 def test_an_error_names_the_url_without_its_keys():
