@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip
-PLUGINS := plugins/bpe_backend plugins/hf_backend plugins/sentencepiece_backend \
-	plugins/small_backends plugins/gguf_format
 KERNEL := plugins/bpe_backend/Cargo.toml
-# The extras name exact versions, which the same pip command supplies, in place of folders.
+PARTS := $(patsubst %/pyproject.toml,./%,$(wildcard plugins/*/pyproject.toml)) ./tools ./adapters
+SOURCES := uv.lock pyproject.toml $(PARTS:=/pyproject.toml) $(KERNEL) \
+	$(shell find plugins/bpe_backend/src -type f)
+# uv gets a small environment of its own, so that Python and make are all that you need.
+UV := build/uv/bin/uv
+# The extras name exact versions, which the workspace supplies, in place of folders.
 PINNED := TOKENRY_PIN_EXTRAS=1
+SYNC := $(PINNED) UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync -q --locked --inexact --python $(PYTHON)
 
-.PHONY: demo test test-install test-jobs lint lint-rust bench wheels
+.PHONY: demo test test-install test-jobs test-s3 coverage lint lint-rust docs bench wheels lock
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/demo.py
@@ -24,6 +27,12 @@ test-install: $(VENV)/.dev
 test-jobs: $(VENV)/.jobs
 	$(BIN)/python -m pytest -q -m jobs $(ARGS)
 
+coverage:
+	$(MAKE) test ARGS="--cov --cov-report=term:skip-covered $(ARGS)"
+
+test-s3: $(VENV)/.dev build/seaweedfs
+	PATH="$(CURDIR)/build/seaweedfs/bin:$$PATH" $(BIN)/python -m pytest -q -m s3 tests/stores $(ARGS)
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -34,32 +43,43 @@ lint-rust:
 	cargo clippy --manifest-path $(KERNEL) --locked --all-targets --all-features -- -D warnings
 	cargo test --manifest-path $(KERNEL) --locked --quiet
 
+docs: $(VENV)/.dev
+	$(BIN)/python -m mkdocs build --strict --site-dir build/site
+
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-wheels: $(BIN)/python
-	$(PINNED) $(PIP) wheel --no-deps --wheel-dir dist . $(PLUGINS) ./tools ./adapters
+wheels: $(UV)
+	$(PINNED) $(UV) build -q --all-packages --wheel --no-create-gitignore --python $(PYTHON) -o dist
+
+lock: $(UV)
+	$(PINNED) $(UV) lock --python $(PYTHON)
 
 # The reference for GGUF, from conda-forge. The tests that compare with it skip without it.
 build/llama.cpp:
 	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge 'llama.cpp=9222=cpu*'
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+# An S3 server, from conda-forge. The tests start it on loopback, and kill it in mid-job.
+build/seaweedfs:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge seaweedfs=4.18
 
-$(VENV)/.product: pyproject.toml $(PLUGINS:=/pyproject.toml) $(KERNEL) \
-		$(shell find plugins/bpe_backend/src -type f) | $(BIN)/python
-	$(PINNED) $(PIP) install -q -e ".[hub,chat]" $(addprefix -e ,$(PLUGINS))
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install -q "uv>=0.11"
+
+$(VENV)/.product: $(SOURCES) | $(UV)
+	$(SYNC) --group demo
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.product requirements-dev.txt tools/pyproject.toml adapters/pyproject.toml
-	$(PIP) install -q -r requirements-dev.txt -e "./tools[dask]" -e ./adapters
+$(VENV)/.dev: $(SOURCES) | $(UV)
+	$(SYNC) --group dev
 	touch $@
 
+# These two add large libraries and peers, which the lock file leaves out.
 $(VENV)/.jobs: $(VENV)/.dev tests/adapters/requirements.txt
-	$(PIP) install -q -r requirements-dev.txt -r tests/adapters/requirements.txt
+	$(BIN)/python -m pip install -q -r tests/adapters/requirements.txt
 	touch $@
 
-$(VENV)/.bench: $(VENV)/.product benchmarks/requirements.txt tools/pyproject.toml
-	$(PIP) install -q -r benchmarks/requirements.txt -e ./tools -e ./adapters
+$(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt
+	$(BIN)/python -m pip install -q -r benchmarks/requirements.txt
 	touch $@

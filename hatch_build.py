@@ -1,21 +1,29 @@
 """Points the extras at this project's own distributions, none of which is on an index."""
 
 import os
+import re
+import tomllib
 from pathlib import Path
 from typing import Any
 
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
-SIBLINGS = {
-    "bpe": "plugins/bpe_backend",
-    "hf": "plugins/hf_backend",
-    "sentencepiece": "plugins/sentencepiece_backend",
-    "small": "plugins/small_backends",
-    "gguf": "plugins/gguf_format",
-    "tools": "tools",
-    "adapters": "adapters",
+_COMMAND = ["pretrained", "inputs", "chunks", "training"]
+# The distributions that each extra installs, without the `tokenry-` of their names.
+EXTRAS = {
+    **{name: [name] for name in ("bpe", "hf", "sentencepiece", "small", *_COMMAND)},
+    "gguf": ["gguf", "bpe"],  # a format has no engine of its own
+    "hub": ["hub", "pretrained"],
+    "stores": ["stores", "pretrained"],
+    "chat": ["chat", "inputs"],
+    # Three sizes of one distribution, each with all that the one before has.
+    "cli": ["tools", *_COMMAND],
+    "tools": ["tools[arrays]", *_COMMAND],
+    "dask": ["tools[dask]", *_COMMAND],
+    "adapters": ["adapters"],
+    "transformers": ["adapters[transformers]", "pretrained", "inputs", "chat"],
 }
-LIBRARIES = {"hub": ["huggingface_hub>=1.0"], "chat": ["jinja2>=3.1.6"]}
+_NOT_IN_ALL = ("cli", "tools", "transformers")
 
 
 class ExtrasHook(MetadataHookInterface):
@@ -23,22 +31,30 @@ class ExtrasHook(MetadataHookInterface):
 
     def update(self, metadata: dict[str, Any]) -> None:
         """Fill in `optional-dependencies`."""
+        siblings = self._siblings()
+        pins = os.environ.get("TOKENRY_PIN_EXTRAS") == "1"
 
-        def sibling(name: str, extra: str = "") -> str:
-            folder = Path(self.root, SIBLINGS[name])
-            if os.environ.get("TOKENRY_PIN_EXTRAS") == "1" or not folder.is_dir():
-                return f"tokenry-{name}{extra}=={metadata['version']}"
-            return f"tokenry-{name}{extra} @ {folder.as_uri()}"
+        def requirements(wanted: str) -> list[str]:
+            name = wanted.partition("[")[0]
+            if pins or name not in siblings:
+                return [f"tokenry-{wanted}=={metadata['version']}"]
+            # pip can find the siblings that this one needs only if their folders are listed too.
+            folder, needs = siblings[name]
+            indirect = [requirement for need in needs for requirement in requirements(need)]
+            return [f"tokenry-{wanted} @ {folder.as_uri()}", *indirect]
 
-        extras = {name: [sibling(name)] for name in SIBLINGS} | LIBRARIES
-        # A format has no engine of its own.
-        extras["gguf"] += extras["bpe"]
-        # Three sizes of one distribution, each with all that the one before has.
-        extras["cli"] = [sibling("tools")]
-        extras["tools"] = [sibling("tools", "[arrays]")]
-        extras["dask"] = [sibling("tools", "[dask]")]
-        # `adapters` alone is enough for `as_tiktoken`.
-        extras["transformers"] = [sibling("adapters", "[transformers]")]
-        in_all = [name for name in extras if name not in ("cli", "tools", "transformers")]
-        extras["all"] = list(dict.fromkeys(need for name in in_all for need in extras[name]))
-        metadata["optional-dependencies"] = extras
+        in_all = [name for extra in EXTRAS if extra not in _NOT_IN_ALL for name in EXTRAS[extra]]
+        metadata["optional-dependencies"] = {
+            extra: sorted({requirement for name in names for requirement in requirements(name)})
+            for extra, names in {**EXTRAS, "all": in_all}.items()
+        }
+
+    def _siblings(self) -> dict[str, tuple[Path, list[str]]]:
+        """Return each of our other distributions' folders, and which of ours it depends on."""
+        found = {}
+        for pattern in ("plugins/*", "tools", "adapters"):
+            for file in Path(self.root).glob(f"{pattern}/pyproject.toml"):
+                project = tomllib.loads(file.read_text("utf-8"))["project"]
+                needs = re.findall(r"tokenry-(\w+)", " ".join(project["dependencies"]))
+                found[project["name"].removeprefix("tokenry-")] = file.parent, needs
+        return found

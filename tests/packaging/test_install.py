@@ -24,6 +24,7 @@ each_origin = pytest.mark.parametrize(
     "origin", [pytest.param("wheels", marks=WHEELS), pytest.param("git", marks=GIT)]
 )
 ENGINES = {"bpe": {"regex"}, "hf": {"tokenizers"}, "sentencepiece": {"sentencepiece", "protobuf"}}
+WITH_A_BACKEND = ("pretrained", "inputs", "chunks", "training")
 SOURCES = {
     "bpe": "roberta-json/tokenizer.json",
     "hf": "unigram-json/tokenizer.json",
@@ -109,8 +110,13 @@ def test_an_extra_works_alone_and_its_errors_install_the_next(extra, fresh, file
     assert fresh.run("-W", "error", "-c", JOB, files / SOURCES[extra]) == expected(extra, files)
     installed = fresh.installed()
     assert installed & set().union(*ENGINES.values()) == ENGINES[extra]
-    assert {it for it in installed if it.startswith("tokenry")} == {"tokenry", f"tokenry-{extra}"}
-    assert len(list(fresh.folder.glob("venv/lib/*/site-packages/tokenry*/py.typed"))) == 2
+    assert {it for it in installed if it.startswith("tokenry")} == {
+        "tokenry",
+        *(f"tokenry-{name}" for name in (extra, *WITH_A_BACKEND)),
+    }
+    assert len(list(fresh.folder.glob("venv/lib/*/site-packages/tokenry*/py.typed"))) == 2 + len(
+        WITH_A_BACKEND
+    )
 
     if extra == "bpe":
         printed = fresh.run("-W", "error", "-c", JOB, files / SOURCES["hf"])
@@ -139,7 +145,7 @@ def test_the_light_command_is_small_and_the_other_extras_add_to_it(fresh, server
     fresh.follow_the_error("cli", fresh.command, "--help")
     assert fresh.size() - empty < 20_000_000
     (fresh.folder / "a.csv").write_text("id,text\n1,hi\n")
-    assert "1 documents, 2 tokens" in fresh.command("corpus", "bytes", "a.csv", "--out", "out")
+    assert "1 document, 2 tokens" in fresh.command("corpus", "bytes", "a.csv", "--out", "out")
     assert "no damage" in fresh.command("verify", "out")
     pq.write_table(pa.table({"text": ["four"]}), fresh.folder / "a.parquet")
     fresh.follow_the_error("tools", fresh.command, "count", "bytes", "a.parquet")
@@ -181,7 +187,10 @@ def test_bpe_installs_and_runs_without_rust(clone, files, tmp_path):
 def test_everything_installs_together(fresh):
     fresh.install("all")
     assert fresh.command("encode", "bytes", "hi") == "104 105\n"
-    assert len([it for it in fresh.installed() if it.startswith("tokenry")]) == 8
+    assert (
+        len([it for it in fresh.installed() if it.startswith("tokenry")])
+        == len(list(ROOT.glob("plugins/*"))) + 3
+    )
     assert "transformers" not in fresh.installed()
 
 
