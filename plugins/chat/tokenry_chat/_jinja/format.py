@@ -5,25 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable
 from datetime import datetime
-from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from tokenry import AnnotatedChat, ChatError
 from tokenry.plugin import ChatFormat, ChatRequest
 from tokenry_chat._jinja import mask, omissions, probes
-from tokenry_chat._jinja.guard import Guard, is_markup, pattern_of
+from tokenry_chat._jinja.guard import Guard, Site, is_markup, pattern_of, sites_of
 from tokenry_chat._jinja.layout import Layout, Turns
+from tokenry_chat._jinja.open_ending import cut_position, with_cut
+from tokenry_chat._jinja.regions import Regions
 from tokenry_chat._jinja.shapes import Shapes
-from tokenry_chat._jinja.tags import SECRET, tag
+from tokenry_chat._jinja.skeleton import Skeleton, ordinary_texts, with_slots
+from tokenry_chat._jinja.tags import tag
 from tokenry_chat._jinja.template import compiled
-from tokenry_chat._messages import REASONING_KEYS, Message, Parts, is_parts
+from tokenry_chat._messages import Message
 
 if TYPE_CHECKING:
     from tokenry import Tokenizer
 
+T = TypeVar("T")
 _MOST_REMEMBERED = 1024
-# A message that is to be continued gets this ending, and the prompt is cut where that shows.
-_CUT = SECRET[::-1]
 
 
 class _Prompt(NamedTuple):
@@ -34,6 +36,8 @@ class _Prompt(NamedTuple):
     shapes: Shapes
     text: str
     end: int
+    #: The same for conversations that differ only in their words.
+    outline: Hashable
 
 
 class JinjaFormat(ChatFormat):
@@ -48,50 +52,67 @@ class JinjaFormat(ChatFormat):
         self.keywords = frozenset(self._template.names)
         self._defaults = {"documents": None, **tokenizer.settings.roles}
         self._memo: dict[Hashable, Any] = {}
-        self._guard_for: Callable[[frozenset[str]], Guard]
-        self._guard_for = lru_cache(4)(partial(Guard, tokenizer, self._template))
 
     def render(self, chat: ChatRequest) -> str:
         prompt = self._prompt(chat)
         return prompt.text[: prompt.end]
 
     def encode(self, chat: ChatRequest) -> list[int]:
-        _, variables, shapes, text, end = self._prompt(chat)
-        return self._guard(shapes).encode(variables, text, end, chat.parse_special).ids
+        prompt = self._prompt(chat)
+        guard = self._guard(prompt.shapes)
+        if match := self._matching_skeleton(chat, prompt, guard):
+            ids, _ = guard.encode_unguarded(prompt.text, offsets=False)
+            if guard.control_ids_in(ids) == match[0].control_ids:
+                return ids
+        return guard.encode(prompt.variables, prompt.text, prompt.end, chat.parse_special).ids
 
     def annotate(self, chat: ChatRequest) -> AnnotatedChat:
-        messages, variables, shapes, text, end = self._prompt(chat)
-        guard = self._guard(shapes)
-        encoded = guard.encode(variables, text, end, chat.parse_special, offsets=True)
+        prompt = self._prompt(chat)
+        guard = self._guard(prompt.shapes)
+        if match := self._matching_skeleton(chat, prompt, guard):
+            skeleton, filling = match
+            ids, offsets = guard.encode_unguarded(prompt.text, offsets=True)
+            if guard.control_ids_in(ids) == skeleton.control_ids:
+                regions = self._remembered(skeleton, self._skeleton_regions, chat, guard)
+                regions = regions.moved(skeleton.mover(filling))
+                return regions.over_tokens(ids, offsets, guard.control_ids, len(chat.messages))
+        ids, offsets, sites = guard.encode(
+            prompt.variables, prompt.text, prompt.end, chat.parse_special, offsets=True
+        )
+        regions = self._regions(chat, prompt, guard, sites)
+        return regions.over_tokens(ids, offsets, guard.control_ids, len(chat.messages))
 
+    def _regions(
+        self, chat: ChatRequest, prompt: _Prompt, guard: Guard, sites: list[Site]
+    ) -> Regions:
         def render(messages: list[Message], prompts: Any, literals: Any = None) -> str:
-            changes = {"messages": shapes.fitted(messages), "add_generation_prompt": prompts}
-            return self._template.render(variables | changes, literals)
+            changes = {"messages": prompt.shapes.fitted(messages), "add_generation_prompt": prompts}
+            return self._template.render(prompt.variables | changes, literals)
 
-        tagged = mask.Tagged(messages, self._remembered(guard, self._needles, guard))
+        tagged = mask.Tagged(prompt.messages, self._remembered(guard, self._needles, guard))
         tagged_text = render(tagged.messages, chat.add_generation_prompt, self._generation_literals)
         turns = self._remembered(("turns", self._key(chat)), self._turns, chat, guard)
-        annotator = mask.Annotator(text, encoded, tagged, turns, render)
-        return annotator.annotate(tagged_text, has_marks=self._generation_literals is not None)
+        finder = mask.Finder(prompt.text, sites, tagged, turns, render)
+        return finder.regions(tagged_text, has_marks=self._generation_literals is not None)
 
     def _prompt(self, chat: ChatRequest) -> _Prompt:
         messages = chat.messages
         if chat.continue_final_message:
-            messages, last_text = _with_cut(messages, chat.continue_final_message)
+            messages, last_text = with_cut(messages, chat.continue_final_message)
         shapes = self._shapes(chat)
-        variables = self._variables(chat) | {
-            "messages": shapes.fitted(messages),
-            "tools": shapes.no_tools if chat.tools is None else chat.tools,
-            "add_generation_prompt": chat.add_generation_prompt,
-        }
+        variables = self._variables(chat)
+        variables["messages"] = shapes.fitted(messages)
+        variables["tools"] = shapes.no_tools if chat.tools is None else chat.tools
+        variables["add_generation_prompt"] = chat.add_generation_prompt
         text = self._template.render(variables)
-        end = _cut_position(text, last_text) if chat.continue_final_message else len(text)
+        end = cut_position(text, last_text) if chat.continue_final_message else len(text)
+        given = (chat.add_generation_prompt, bool(chat.tools), bool(variables["documents"]))
+        outline = (omissions.outline(messages), given, self._key(chat))
+        prompt = _Prompt(messages, variables, shapes, text, end, outline)
         # A template that never looks at the messages is no chat's, and has nothing to drop.
         if "messages" in self._template.names:
-            given = (chat.add_generation_prompt, bool(chat.tools), bool(variables["documents"]))
-            key = (omissions.outline(messages), given, self._key(chat))
-            self._remembered(key, self._check_nothing_is_dropped, messages, variables, shapes, text)
-        return _Prompt(messages, variables, shapes, text, end)
+            self._remembered(outline, self._check_nothing_is_dropped, prompt)
+        return prompt
 
     def _variables(self, chat: ChatRequest) -> dict[str, Any]:
         now = chat.now or datetime.now()
@@ -101,24 +122,53 @@ class JinjaFormat(ChatFormat):
 
         return {"strftime_now": strftime_now, **self._defaults, **chat.variables}
 
-    def _check_nothing_is_dropped(
-        self, messages: list[Message], variables: dict[str, Any], shapes: Shapes, text: str
-    ) -> None:
-        def render(others: list[Message]) -> str:
-            return self._template.render(variables | {"messages": shapes.fitted(others)})
+    def _check_nothing_is_dropped(self, prompt: _Prompt) -> None:
+        def render_with(name: str, value: Any) -> str:
+            return self._template.render(prompt.variables | {name: value})
 
-        omissions.check_messages(messages, render)
-        for name, nothing in (("tools", shapes.no_tools), ("documents", None)):
-            if variables[name]:
-                omissions.check_variable(
-                    name, text, partial(self._template.render, variables | {name: nothing})
-                )
+        fitted = prompt.shapes.fitted
+        omissions.check_messages(
+            prompt.messages, lambda tried: render_with("messages", fitted(tried))
+        )
+        for name, nothing in (("tools", prompt.shapes.no_tools), ("documents", None)):
+            if prompt.variables[name]:
+                omissions.check_variable(name, prompt.text, partial(render_with, name, nothing))
+
+    # The shortcut for ordinary conversations.
+
+    def _matching_skeleton(
+        self, chat: ChatRequest, prompt: _Prompt, guard: Guard
+    ) -> tuple[Skeleton, list[str]] | None:
+        """Return the skeleton that this prompt fills, if there is one, and what fills it."""
+        if chat.tools is not None or chat.continue_final_message or chat.parse_special:
+            return None
+        texts = None if prompt.variables["documents"] else ordinary_texts(chat.messages)
+        if not texts or self._remembered(guard, self._needles, guard).search("\0".join(texts)):
+            return None
+        day = "strftime_now" in self._template.names and (chat.now or datetime.now()).date()
+        skeleton = self._remembered((prompt.outline, day), self._skeleton, chat, guard)
+        if skeleton and (filling := skeleton.filling(texts, prompt.text)):
+            return skeleton, filling
+        return None
+
+    def _skeleton(self, chat: ChatRequest, guard: Guard) -> Skeleton | None:
+        try:
+            _, variables, _, text, end, _ = self._prompt(with_slots(chat))
+            ids = guard.encode(variables, text, end, False).ids
+        except ChatError:
+            return None
+        is_harmless = ids == guard.encode_unguarded(text, offsets=False)[0]
+        return Skeleton(text, guard.control_ids_in(ids)) if is_harmless else None
+
+    def _skeleton_regions(self, chat: ChatRequest, guard: Guard) -> Regions:
+        prompt = self._prompt(with_slots(chat))
+        return self._regions(chat, prompt, guard, sites_of(guard.control, prompt.text))
 
     # What has been learnt from the template.
 
-    def _remembered(self, key: Hashable, learn: Callable[..., Any], *arguments: Any) -> Any:
+    def _remembered(self, key: Hashable, learn: Callable[..., T], *arguments: Any) -> T:
         try:
-            return self._memo[key]
+            return cast(T, self._memo[key])
         except KeyError:
             pass
         if len(self._memo) > _MOST_REMEMBERED:
@@ -128,6 +178,8 @@ class JinjaFormat(ChatFormat):
 
     def _key(self, chat: ChatRequest) -> str:
         """Return a key for the variables that can change how the template frames a turn."""
+        if not chat.variables:
+            return ""
         read = self._template.names
         items = chat.variables.items()
         return repr([item for item in items if item[0] in read and item[0] != "documents"])
@@ -149,9 +201,9 @@ class JinjaFormat(ChatFormat):
     def _guard(self, shapes: Shapes) -> Guard:
         def learn() -> Guard:
             added = [token.content for token in self.tokenizer.added_tokens]
-            return self._guard_for(frozenset(Layout(shapes).markers(added)))
+            return Guard(self.tokenizer, self._template, Layout(shapes).markers(added))
 
-        return self._remembered(shapes, learn)  # type: ignore[no-any-return]
+        return self._remembered(shapes, learn)
 
     def _turns(self, chat: ChatRequest, guard: Guard) -> Turns:
         stop_ids = (*self.tokenizer.settings.stop_ids, self.tokenizer.eos_id)
@@ -162,7 +214,7 @@ class JinjaFormat(ChatFormat):
         """Return a pattern of what the template may look for in a text, such as `</think>`."""
         sought = {text.strip() for text, use in self._template.literals if use != "text"}
         whole = {text for text, _ in self._template.literals if re.fullmatch(r"</[^\s<>]+>", text)}
-        needles = frozenset(filter(is_markup, sought | whole | guard.markup))
+        needles = frozenset(filter(is_markup, sought | whole | guard.written))
         return re.compile(f"({pattern_of(needles).pattern})")
 
     @cached_property
@@ -172,32 +224,3 @@ class JinjaFormat(ChatFormat):
         if all(use != "generation" for _, use in literals):
             return None
         return [tag(mask.GENERATION) if use == "generation" else text for text, use in literals]
-
-
-def _with_cut(messages: list[Message], field: bool | str) -> tuple[list[Message], str]:
-    """End the last message's text with `_CUT` and a space. Also return that text as it was."""
-    if not messages:
-        raise ChatError("There is no message to continue. Give at least one.")
-    key = field if isinstance(field, str) else "content"
-    key = "reasoning_content" if key in REASONING_KEYS else key
-    *earlier, last = messages
-    value = last.get(key)
-    if isinstance(value, str):
-        return [*earlier, last | {key: f"{value}{_CUT} "}], value
-    parts = Parts(value if is_parts(value) else ())
-    for index, part in reversed(list(enumerate(parts))):
-        if part["type"] == "text":
-            parts[index] = part | {"text": f"{part['text']}{_CUT} "}
-            return [*earlier, last | {key: parts}], part["text"]
-    raise ChatError(f"The last message has no text in {key!r} to continue. Give it some, or ''.")
-
-
-def _cut_position(text: str, last_text: str) -> int:
-    before, found, after = text.rpartition(_CUT)
-    if not found or last_text.strip() not in before or _CUT in before:
-        raise ChatError(
-            "The chat template does not print the last message's text once and unchanged, so it "
-            "cannot be continued. Check the message, and the template."
-        )
-    # A template that took the space off the ending would have taken any off the text.
-    return len(before if after.startswith(" ") else before.rstrip())

@@ -75,11 +75,12 @@ class Guard:
         control = {*tokenizer.special_tokens, *markers, *map(str, listed)}
         #: The tokens that no input may spell.
         self.control = frozenset(control & self._added.keys())
-        self._control_ids = frozenset(self._ids[token] for token in self.control)
+        self.control_ids = frozenset(self._ids[token] for token in self.control)
         own_text = "\0".join(literal.text for literal in template.literals).lower()
-        self._written = frozenset(token for token in self._added if token.lower() in own_text)
+        #: The added tokens that stand in the template's text.
+        self.written = frozenset(token for token in self._added if token.lower() in own_text)
         #: The template's other tokens, which only a tool's result or a document may not spell.
-        self.markup = frozenset(filter(is_markup, self._written - self.control))
+        self.markup = frozenset(filter(is_markup, self.written - self.control))
         self._marked_literals = lru_cache(maxsize=16)(self._mark_literals)
 
     def encode(
@@ -88,22 +89,30 @@ class Guard:
         """Encode `text[:end]`, where `text` is what the template makes of `variables`."""
         prompt = text[:end]
         # Nearly every prompt is harmless, and then its ids are the usual ones.
-        ids, spans = _encode(self._tokenizer, prompt, True, offsets)
+        ids, spans = self.encode_unguarded(prompt, offsets)
         if parse_special is True:
             return Encoded(ids, spans, sites_of(self.control, prompt) if offsets else [])
         allowed = self._allowed(parse_special)
         mark = _unused_mark(repr(variables) + self._template.source)
         own = self._own_sites(variables, text, mark, allowed)
-        found = list(filter(self._control_ids.__contains__, ids))
+        found = self.control_ids_in(ids)
         if found != [self._ids[site.token] for site in own]:
             own = sorted(own + self._assembled_sites(variables, text, mark, allowed, own))
         own = [site for site in own if site.end <= end]
         quoted = self._quoted_sites(variables, text, mark, allowed)
         if not quoted and found == [self._ids[site.token] for site in own]:
             return Encoded(ids, spans, own)
-        markup = set(sites_of(self._written, prompt)) - quoted
+        markup = set(sites_of(self.written, prompt)) - quoted
         kept = own + [site for site in markup if site.token in self.markup]
         return Encoded(*self._encode_only(prompt, sorted(kept), allowed, offsets), own)
+
+    def encode_unguarded(self, prompt: str, offsets: bool) -> tuple[list[int], Offsets]:
+        """Encode a prompt with every token that it spells."""
+        return _encode(self._tokenizer, prompt, True, offsets)
+
+    def control_ids_in(self, ids: list[int]) -> list[int]:
+        """Return those of the ids that are control tokens."""
+        return list(filter(self.control_ids.__contains__, ids))
 
     def _allowed(self, parse_special: Any) -> frozenset[str]:
         if not parse_special:
@@ -132,7 +141,7 @@ class Guard:
             if witness := self._witness(variables | marked, literals, text, mark):
                 return [
                     site
-                    for site in sites_of(self._written.union(roles.values()), text)
+                    for site in sites_of(self.written.union(roles.values()), text)
                     if site.token in self.control
                     and (site.token in allowed or mark in witness[site.start : site.end])
                     and not (self._added[site.token].single_word and _touches_word(text, site))
@@ -145,12 +154,12 @@ class Guard:
         )
 
     def _mark_literals(self, mark: str, allowed: frozenset[str], skip: str | None) -> list[str]:
-        guarded = {token.lower() for token in self._written & self.control - allowed}
+        guarded = {token.lower() for token in self.written & self.control - allowed}
 
         def replacement(found: re.Match[str]) -> str:
             return _marked(found[0], mark) if found[0].lower() in guarded else found[0]
 
-        tokens = pattern_of(self._written, re.IGNORECASE)
+        tokens = pattern_of(self.written, re.IGNORECASE)
         return [
             text if use == skip else tokens.sub(replacement, text)
             for text, use in self._template.literals

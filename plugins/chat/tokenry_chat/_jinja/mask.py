@@ -15,17 +15,16 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate
-from operator import itemgetter
 from os.path import commonprefix
 from typing import Any
 
-from tokenry import AnnotatedChat, ChatError
-from tokenry_chat._jinja.guard import Encoded, Site
+from tokenry import ChatError
+from tokenry_chat._jinja.guard import Site
 from tokenry_chat._jinja.layout import ATOM, Turns, text_after
+from tokenry_chat._jinja.regions import Regions, Span
 from tokenry_chat._jinja.tags import SECRET, TAG, tag, with_calls, with_content
 from tokenry_chat._messages import Message, Parts, is_parts, text_part
 
-Span = tuple[int, int]
 #: Renders clean messages, with or without the generation prompt.
 Render = Callable[[list[Message], Any], str]
 #: The tag at either end of a `{% generation %}` block. Those of messages count up from 0.
@@ -50,6 +49,8 @@ class Tagged:
         self._needles = needles
         #: For each tag, its message's index and whether it stands in a call.
         self.owners: list[tuple[int, bool]] = []
+        #: For a text's last tag, the needles that follow it in that text.
+        self.tails: dict[int, str] = {}
         self.messages: list[Message] = []
         for message in messages:
             self.messages.append(self._tag_message(message))
@@ -76,7 +77,10 @@ class Tagged:
             if words := pieces[place].strip():
                 before, _, after = pieces[place].partition(words)
                 pieces[place] = f"{before}{self._new_tag()}{words}{self._new_tag()}{after}"
-        return "".join(pieces)
+        tagged = "".join(pieces)
+        if tagged != text:
+            self.tails[len(self.owners) - 1] = text_after(tagged, tag(len(self.owners) - 1)).rstrip()
+        return tagged
 
 
 def _with_tag(content: Any, tag_text: str) -> Any:
@@ -89,16 +93,18 @@ def _with_tag(content: Any, tag_text: str) -> Any:
     return f"{content}{tag_text}"
 
 
-class Annotator:
-    """Finds the messages of one conversation in its prompt, `text`."""
+class Finder:
+    """Finds the messages of one conversation in its prompt, whose control tokens are `sites`."""
 
-    def __init__(self, text: str, encoded: Encoded, tagged: Tagged, turns: Turns, render: Render):
-        self._text, self._encoded, self._tagged = text, encoded, tagged
+    def __init__(
+        self, text: str, sites: list[Site], tagged: Tagged, turns: Turns, render: Render
+    ) -> None:
+        self._text, self._all_sites, self._tagged = text, sites, tagged
         self._turns, self._render = turns, render
         self._prompts: dict[Any, str] = {}
 
-    def annotate(self, tagged_text: str, has_marks: bool) -> AnnotatedChat:
-        """Return the mask and the spans. With `has_marks`, `{% generation %}` decides the mask."""
+    def regions(self, tagged_text: str, has_marks: bool) -> Regions:
+        """Return what is where. With `has_marks`, `{% generation %}` says what is generated."""
         tags = _tag_positions(tagged_text, self._text)
         passages = self._passages(tags)
         if has_marks:
@@ -108,10 +114,11 @@ class Annotator:
         else:
             said = dict(self._said_spans(passages))
             generated = list(said.values())
-        mask = [0] * len(self._encoded.ids)
-        for start, end in map(self._token_span, generated):
-            mask[start:end] = [1] * (end - start)
-        return AnnotatedChat(self._encoded.ids, mask, self._message_spans(passages, said))
+        ends = [
+            (passage.message, self._message_end(passages, place, said))
+            for place, passage in enumerate(passages)
+        ]
+        return Regions(generated, self._preamble_end(passages, said), ends)
 
     def _passages(self, tags: list[tuple[int, int]]) -> list[Passage]:
         passages: list[Passage] = []
@@ -126,14 +133,16 @@ class Annotator:
             start = (
                 passages.pop().start if passages and passages[-1].message == message else position
             )
-            passages.append(Passage(message, start, position, number, is_call))
+            tail = self._tagged.tails.get(number, "")
+            end = position + len(tail) if self._text.startswith(tail, position) else position
+            passages.append(Passage(message, start, end, number, is_call))
         return passages
 
     def _role(self, passage: Passage) -> str:
         return self._tagged.messages[passage.message]["role"]  # type: ignore[no-any-return]
 
     def _sites(self, start: int, end: int) -> list[Site]:
-        sites = self._encoded.sites
+        sites = self._all_sites
         return sites[bisect_left(sites, (start,)) : bisect_left(sites, (end,))]
 
     def _gap_end(self, passages: list[Passage], place: int) -> int:
@@ -179,11 +188,11 @@ class Annotator:
                 prompt = self._tried([*earlier, answer], False)
             if not prompt:
                 raise _undetermined("refuses the conversation up to an answer")
-            self._prompts[role, is_first] = (
-                text_after(prompt, tag(previous.last_tag))
-                if previous
-                else prompt.partition(SECRET)[0]
-            )
+            given = prompt.partition(SECRET)[0]
+            if previous:
+                given = text_after(prompt, tag(previous.last_tag))
+                given = given.removeprefix(self._tagged.tails.get(previous.last_tag, ""))
+            self._prompts[role, is_first] = given
         return self._prompts[role, is_first]
 
     def _tried(self, messages: list[Message], prompts: bool) -> str:
@@ -213,43 +222,15 @@ class Annotator:
                 return passage.end + gap.rindex(closing) + len(closing)
         return passage.end + len(gap.rstrip())
 
-    # From characters to tokens.
+    # Where the messages are.
 
-    def _token_span(self, span: Span) -> Span:
-        """Return the tokens that have a character in a span."""
-        start, end = span
-        offsets = self._encoded.offsets
-        first = bisect_right(offsets, start, key=itemgetter(1))
-        # A header's last token may take the whitespace after it, and is the header's even so.
-        if first < len(offsets) and self._sites(offsets[first][0], start):
-            first += 1
-        # A space that the tokenizer puts in has no width, and goes with what follows.
-        while first and offsets[first - 1] == (start, start) and start < end:
-            first -= 1
-        return first, max(first, bisect_left(offsets, end, key=itemgetter(0)))
-
-    def _message_spans(self, passages: list[Passage], said: dict[int, Span]) -> list[Span]:
-        found: dict[int, Span] = {}
-        start = self._token_span((0, self._preamble_end(passages, said)))[1]
-        for place, passage in enumerate(passages):
-            gap_end = self._gap_end(passages, place)
-            closed = said[place][1] if place in said else self._closed(passage, gap_end)
-            gap = self._text[closed:gap_end]
-            end = self._token_span((0, gap_end - len(gap.lstrip()) if gap.strip() else closed))[1]
-            if place + 1 in said:
-                end = min(end, self._token_span(said[place + 1])[0])
-            elif place + 1 < len(passages):
-                end = min(end, self._token_span((gap_end, gap_end + 1))[0])
-            else:
-                end = self._token_span((0, gap_end - len(gap.lstrip())))[1]
-            end = max(end, start, self._token_span(said[place])[1] if place in said else 0)
-            found[passage.message] = (found.get(passage.message, (start, end))[0], end)
-            start = end
-        spans: list[Span] = []
-        for message in range(len(self._tagged.messages)):
-            end_of_previous = spans[-1][1] if spans else 0
-            spans.append(found.get(message, (end_of_previous, end_of_previous)))
-        return spans
+    def _message_end(self, passages: list[Passage], place: int, said: dict[int, Span]) -> int:
+        """A message keeps its closing tokens, and the whitespace up to the next one's header."""
+        gap_end = self._gap_end(passages, place)
+        closed = said[place][1] if place in said else self._closed(passages[place], gap_end)
+        rest = self._text[closed:gap_end].lstrip()
+        end = max(closed, gap_end - len(rest)) if rest or place + 1 == len(passages) else closed
+        return min(end, said[place + 1][0]) if place + 1 in said else end
 
     def _closed(self, passage: Passage, end: int) -> int:
         """Return where a passage is closed: after a row of closing tokens, or else of text."""

@@ -9,8 +9,13 @@ from typing import Any
 
 from tokenry_chat._messages import Message, Parts, is_parts, map_leaves
 
-# Digits pass unchanged through filters such as `upper` and `tojson`.
-SECRET = str(10**15 + int.from_bytes(os.urandom(6)))
+
+def new_secret() -> str:
+    """Return a text that no message has. Digits pass unchanged through `upper` and `tojson`."""
+    return str(10**15 + int.from_bytes(os.urandom(6)))
+
+
+SECRET = new_secret()
 TAG = re.compile(SECRET + r"(\d{8})")
 
 

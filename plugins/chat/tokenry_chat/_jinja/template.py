@@ -34,6 +34,8 @@ class Template:
         constants = {str(constant.value) for constant in tree.find_all(nodes.Const)}
         self.words |= set(filter(str.isidentifier, constants))
         self._compiled = sandbox.from_string(rewriter.visit(tree).set_environment(sandbox))
+        # Jinja copies these for each rendering, and its own `ChainMap` is slow to copy.
+        self._compiled.globals = dict(sandbox.globals)
         self.literals = rewriter.literals
         self._own_texts = [literal.text for literal in self.literals]
 

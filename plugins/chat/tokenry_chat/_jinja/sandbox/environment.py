@@ -17,15 +17,14 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Namespace
 
 from tokenry import ChatError
-from tokenry_chat._jinja.sandbox.limits import ITEM, Budget, reserve_bits
-from tokenry_chat._jinja.sandbox.rewrite import Generation
+from tokenry_chat._jinja.sandbox.limits import ITEM, SHORT, Budget, reserve_bits
+from tokenry_chat._jinja.sandbox.rewrite import DICT_ATTRIBUTES, Generation, QuickLookups
 
 # Threads share a compiled template, and each rendering has a budget and literals of its own.
 current_budget: ContextVar[Budget] = ContextVar("budget")
 current_literals: ContextVar[Sequence[str]] = ContextVar("literals")
 _budget = current_budget.get
 
-_DICT_ATTRIBUTES = frozenset(dir(dict))
 _SAFE_METHODS = {
     dict: {"get", "items", "keys", "values"},
     str: {"startswith", "endswith", "strip", "lstrip", "rstrip", "split", "replace", "lower"},
@@ -44,6 +43,7 @@ _PERCENT_WIDTH = re.compile(r"(?:%|\))[-+ #]*(\d*)\.?(\d*)")
 class Sandbox(ImmutableSandboxedEnvironment):
     """Runs templates that `Rewriter` has rewritten."""
 
+    code_generator_class = QuickLookups
     intercepted_binops = frozenset({"*", "**", "%"})
 
     def __init__(self) -> None:
@@ -63,8 +63,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             "<add>": _add,
             "<join>": lambda values: self.concat(map(_print, values)),
             "<steps>": lambda count: _budget().step(count),
-            "<step>": lambda value: _spent(value, 0),
-            "<slice>": lambda part: _spent(part, len(part) if isinstance(part, Sized) else 0),
+            "<step>": _stepped,
+            "<slice>": _sliced,
             "<spread>": lambda items: _run("list", list, (items,), {}),
             "<checked>": lambda value: _budget().checked(value),
         }
@@ -87,20 +87,25 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         # Shortcuts for what templates read most. Jinja's own checks would take most of the time.
         kind = type(obj)
-        if kind is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         if kind is _Namespace and attribute in obj.__dict__:
             return obj.__dict__[attribute]
         if attribute in _SAFE_METHODS.get(kind, ()):
             return getattr(obj, attribute)
+        if kind is dict and attribute not in DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if type(obj) is dict and type(argument) is str:
+            return obj[argument] if argument in obj else self.getattr(obj, argument)
+        return super().getitem(obj, argument)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         # Jinja passes a loop's variables along, for functions that ask for the context.
         kwargs.pop("_loop_vars", None)
         kwargs.pop("_block_vars", None)
         if type(function) is Macro or function is _namespace:
-            return _spent(function(*args, **kwargs), 0)
+            return _stepped(function(*args, **kwargs))
         name = getattr(function, "__name__", "")
         if not isinstance(function, (BuiltinMethodType, MethodType)):
             function = partial(super().call, context, function)
@@ -109,8 +114,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 if args
                 else _budget().checked(function(**kwargs))
             )
-        if name in _LOOKING:
-            return _spent(function(*args, **kwargs), 0)
+        if name in _LOOKING or (name in _LINEAR and _is_short(function.__self__, *args)):
+            return _stepped(function(*args, **kwargs))
         if name == "join" and len(args) == 1:  # The filter has the operands the other way round.
             return _run(name, lambda items, _: function(items), (*args, function.__self__), {})
         return _run(
@@ -133,9 +138,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return priced
 
 
-def _spent(value: Any, size: int) -> Any:
-    _budget().spend(size)
+def _is_short(text: Any, signs: Any = "", *others: Any) -> bool:
+    return type(text) is type(signs) is str and len(text) * (len(signs) + 1) < SHORT
+
+
+def _stepped(value: Any) -> Any:
+    _budget().step()
     return value
+
+
+def _sliced(part: Any) -> Any:
+    _budget().spend(len(part) if isinstance(part, Sized) else 0)
+    return part
 
 
 def _run(name: str, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -17,6 +17,8 @@ _STEPS = 5_000_000
 _CHARACTERS = 2**24
 _SECONDS = 5.0
 _NUMBER_BITS = 2**14
+# Making a text of this length takes less time than looking at the clock.
+SHORT = 4096
 # An item of a list, or a piece of a text, takes as much memory as some dozens of characters.
 ITEM = 32
 _CONTAINERS = (list, tuple, dict, set, MappingView)
@@ -77,7 +79,8 @@ class Budget:
             self.reserve(size)
             if self._made > self._most_made:
                 raise runaway(f"makes more than {self._most_made:,} characters in all")
-        self.step()
+        if size > SHORT:
+            self.step()
 
     def checked(self, value: Any) -> Any:
         """Count a value that has been made, and return it."""
@@ -85,10 +88,10 @@ class Budget:
             self.spend(len(value))
         elif isinstance(value, int):
             reserve_bits(value.bit_length())
-            self.step()
         else:
             self.reserve(self.size(value))
             self.spend(len(value) if isinstance(value, bytes) else 0)
+        self.step()
         return value
 
     def lazily_checked(self, items: Iterator[Any]) -> Iterator[Any]:

@@ -10,12 +10,14 @@ import re
 from typing import Any, NamedTuple
 
 from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
 from tokenry import ChatError
 
+DICT_ATTRIBUTES = frozenset(dir(dict))
 _PUNCTUATION = re.compile(r"[^\w\s]|[A-Z]")
 
 
@@ -44,6 +46,28 @@ class Generation(Extension):
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
         start, end = (nodes.Output([_through("generation", None, line)]) for _ in range(2))
         return nodes.Scope([start, *body, end], lineno=line)
+
+
+class QuickLookups(CodeGenerator):
+    """Compiles `message.role` to a plain look-up in a dict, since a call takes thrice as long."""
+
+    def _look_up(self, subject: nodes.Expr, key: str, method: str, frame: Frame) -> None:
+        name = self.temporary_identifier()
+        self.write(f"({name}[{key!r}] if type({name} := ")
+        self.visit(subject, frame)
+        self.write(f") is dict and {key!r} in {name} else environment.{method}({name}, {key!r}))")
+
+    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        if node.attr in DICT_ATTRIBUTES:
+            super().visit_Getattr(node, frame)
+        else:
+            self._look_up(node.node, node.attr, "getattr", frame)
+
+    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        if isinstance(node.arg, nodes.Const) and isinstance(node.arg.value, str):
+            self._look_up(node.node, node.arg.value, "getitem", frame)
+        else:
+            super().visit_Getitem(node, frame)
 
 
 class Rewriter(NodeTransformer):
