@@ -87,12 +87,21 @@ def chat(bench: Bench) -> Iterator[Table]:
             if tok.render_chat(chats[0], tools=tools) != theirs(chats[0], tokenize=False):
                 raise AssertionError(f"{model}: the prompts differ")
             for (method, table), target in zip(tables.items(), (3, 1.5), strict=True):
-                entrants = {"tokenry": partial(getattr(tok, method), tools=tools), "transformers": theirs}
-                table.add(f"{model}, {turns} turns{' with tools' * calls}", _race(bench, entrants, chats), target)
+                entrants = {
+                    "tokenry": partial(getattr(tok, method), tools=tools),
+                    "transformers": theirs,
+                }
+                table.add(
+                    f"{model}, {turns} turns{' with tools' * calls}",
+                    _race(bench, entrants, chats),
+                    target,
+                )
         annotate = tok.annotate_chat
         figures = {}
         for turns in (20, 1000):
-            runs = _race(bench, {"ours": annotate}, [_conversation(turns, texts, False)])["ours"].runs
+            runs = _race(bench, {"ours": annotate}, [_conversation(turns, texts, False)])[
+                "ours"
+            ].runs
             figures[f"{turns:,} turns"] = Figure([run / turns for run in runs])
         growth.add(model, figures)
     yield from (*tables.values(), growth)

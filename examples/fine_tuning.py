@@ -14,7 +14,8 @@ rows = []
 for question, answer in [("Name a colour.", "Teal."), ("Name a river.", "The Aare, of course.")]:
     messages = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
     chat = tok.annotate_chat(messages)
-    labels = [it if said else -100 for it, said in zip(chat.ids, chat.assistant_mask, strict=True)]
+    pairs = zip(chat.ids, chat.assistant_mask, strict=True)
+    labels = [token_id if is_learnt else -100 for token_id, is_learnt in pairs]
     rows.append({"input_ids": chat.ids, "labels": labels})
 
 trainer = Trainer(

@@ -1,45 +1,170 @@
-"""Conversations, and the real chat templates on one vocabulary that has all their markers."""
+"""Conversations, and chat templates on the byte vocabulary with the tokens that they write."""
 
 import functools
 import json
-import re
+from itertools import groupby
 
-from support import hub_folder, shared
+from support import shared
 from tokenry import get_tokenizer
 
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# Each template's beginning and end of a text.
-TEMPLATES = {
-    "deepseek-r1": ("<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"),
-    "gemma-2": ("<bos>", "<eos>"),
-    "gpt-oss": ("<|startoftext|>", "<|return|>"),
-    "llama-3.1": ("<|begin_of_text|>", "<|eot_id|>"),
-    "mistral-nemo": ("<s>", "</s>"),
-    "phi-3.5": ("<s>", "<|endoftext|>"),
-    "qwen2.5": ("<|endoftext|>", "<|im_end|>"),
-    "qwen3": ("<|endoftext|>", "<|im_end|>"),
-    "smollm3": ("<|endoftext|>", "<|im_end|>"),
+END = "<|im_end|>"
+# The public templates in the shared data. Those of `STYLES` need no data.
+PUBLIC = (
+    "apertus command-r7b deepseek-r1 deepseek-v3.1 deepseek-v3.2 gemma-2 gemma-4 gigachat-3.1 "
+    "glm-4.6 gpt-oss gpt-oss-120b granite-3.3 hermes-3 lfm2.5 llama-3.1 ministral-3 mistral-nemo "
+    "phi-3.5 qwen2.5 qwen3 qwen3-coder qwen3.5 seed-oss smollm3"
+).split()
+
+
+def each_message(body, before="", after=""):
+    return f"{before}{{% for m in messages %}}{body}{{% endfor %}}{after}"
+
+
+def on_request(text):
+    return f"{{% if add_generation_prompt %}}{text}{{% endif %}}"
+
+
+def each_call(body):
+    return f"{{% for c in m.tool_calls or [] %}}{body}{{% endfor %}}"
+
+
+def by_role(**bodies):
+    branches = (
+        f"{{% if m.role == '{role}' %}}{body}{{% endif %}}" for role, body in bodies.items()
+    )
+    return "".join(branches)
+
+
+TEXT = "{{ m.content }}"
+TOOLS = "{% if tools %}Tools: {{ tools | tojson }}{% endif %}"
+CALL = "{{ c.function.name }}{{ c.function.arguments | tojson }}"
+# Only the last answer keeps its reasoning, which may also stand in its content.
+_THINKING = (
+    "{% set text = m.content.split('</think>')[-1] %}"
+    "{% set thought = m.reasoning_content or m.content.rpartition('</think>')[0]"
+    ".removeprefix('<think>') %}"
+    "{% if thought and loop.last %}<think>{{ thought }}</think>{% endif %}{{ text }}"
+)
+# Each has a template, its tokens, and which of them the vocabulary calls special.
+STYLES = {
+    "closed": (
+        each_message(
+            "<|im_start|>{{ m.role }}:"
+            + by_role(
+                system=TEXT,
+                user=TEXT,
+                assistant=_THINKING + each_call(f"<call>{CALL}</call>"),
+                tool=f"<result>{TEXT}</result>",
+            )
+            + "<|im_end|> ",
+            TOOLS + "{% for d in documents or [] %}Read: {{ d.text }}{% endfor %}",
+            on_request("<|im_start|>assistant:"),
+        ),
+        "<think> </think> <call> </call> <result> </result>",
+        "<|im_start|> <|im_end|>",
+    ),
+    # No token closes a turn, and none is special.
+    "unclosed": (
+        each_message(
+            by_role(
+                system=f"<sys>{TEXT}",
+                user=f"<you>{TEXT}",
+                assistant=f"<bot>{TEXT}" + each_call(f"<call>{CALL}</call>"),
+                tool=f"<seen>{TEXT}",
+            ),
+            TOOLS,
+            on_request("<bot>"),
+        ),
+        "<sys> <you> <bot> <seen> <call> </call>",
+        "",
+    ),
+    # Two tokens close an answer, calls are numbered, and the last turn is always opened.
+    "twice closed": (
+        each_message(
+            by_role(
+                system=f"<turn><sys>{TEXT}",
+                user=f"<turn><you>{TEXT}",
+                tool=f"<turn><seen>{{{{ loop.index }}}}={TEXT}",
+                assistant="<turn><bot>{% if m.tool_calls %}<act>"
+                + each_call("{{ loop.index }}=" + CALL)
+                + f"</act>{{% else %}}<say>{TEXT}</say>{{% endif %}}",
+            )
+            + "</turn>",
+            "<turn><sys>Be good." + TOOLS + "</turn>",
+            "<turn><bot><plan></plan>",
+        ),
+        "",
+        "<turn> </turn> <sys> <you> <bot> <seen> <act> </act> <say> </say> <plan> </plan>",
+    ),
+    # Results stand inside the assistant's turn.
+    "nested": (
+        each_message(
+            by_role(
+                system=f"<you>{TEXT}<end>",
+                user=f"<you>{TEXT}<end>",
+                assistant="{% if loop.previtem.role != 'tool' %}<bot>{% endif %}"
+                + TEXT
+                + each_call(f"<call>{CALL}</call>")
+                + "{{ '<wait>' if m.tool_calls else '<end>' }}",
+                tool=f"<seen>{{{{ m.name }}}}={TEXT}</seen>",
+            ),
+            TOOLS,
+            on_request("{% if messages[-1].role != 'tool' %}<bot>{% endif %}"),
+        ),
+        "",
+        "<you> <bot> <end> <call> </call> <wait> <seen> </seen>",
+    ),
 }
-_MARKER = re.compile(r"<[|｜][\w▁]+[|｜]>|<\w+_of_turn>|\[/?(?:INST|[A-Z]+_[A-Z]+)\]")
 
 
 @functools.cache
-def smol():
-    return get_tokenizer(hub_folder(SMOL))
+def own(style="closed"):
+    """Return a tokenizer with one of `STYLES`."""
+    template, added, special = STYLES[style]
+    tok = get_tokenizer("bytes").with_tokens(special.split(), special=True)
+    tok = tok.with_tokens(added.split()).with_chat_template(template)
+    return tok.with_roles(eos_token=END) if style == "closed" else tok
 
 
 @functools.cache
-def with_template(name):
-    """Return a tokenizer that has a real template's markers, and the template."""
-    if name == "qwen3":
-        template = json.loads(shared("json/qwen3/tokenizer_config.json").read_bytes())[
-            "chat_template"
-        ]
-    else:
-        template = shared(f"chat/{name}.jinja").read_text("utf-8")
-    bos, eos = TEMPLATES[name]
-    tok = smol().with_tokens(sorted(set(_MARKER.findall(template))), special=True)
-    return tok.with_roles(bos_token=bos, eos_token=eos), template
+def labels(name):
+    """Return a public template's tokens and stops. The draft of gpt-oss's has none of its own."""
+    index = json.loads(shared("chat/index.json").read_bytes())
+    return index["gpt-oss-120b"] | {"ends_call": "<|end|>"} if name == "gpt-oss" else index[name]
+
+
+@functools.cache
+def public(name):
+    """Return a tokenizer with one of `PUBLIC`."""
+    entry = labels(name)
+    tok = get_tokenizer("bytes").with_tokens(entry["special"], special=True)
+    tok = tok.with_tokens(entry["added"])
+    tok = tok.with_roles(bos_token=entry["bos_token"], eos_token=entry["eos_token"])
+    return tok.with_chat_template(shared(f"chat/{name}.jinja").read_text("utf-8"))
+
+
+def tokens_in(tok, ids):
+    """Return the added tokens among some ids."""
+    names = {token_id: token.content for token, token_id in tok.added_tokens.items()}
+    return [names[token_id] for token_id in ids if token_id in names]
+
+
+def parsed(tok, text):
+    """Return the ids of a text with every token that it spells."""
+    return tok.encode(text, add_special_tokens=False, parse_special=True)
+
+
+def learnt(tok, messages, **keywords):
+    """Return the text of each run of ones in a conversation's mask."""
+    chat = tok.annotate_chat(messages, **keywords)
+    keywords.pop("train_on", None)
+    assert chat.ids == tok.encode_chat(messages, **keywords)
+    runs = groupby(zip(chat.assistant_mask, chat.ids, strict=True), lambda pair: pair[0])
+    return [tok.decode([token_id for _, token_id in run]) for bit, run in runs if bit]
+
+
+def system(content):
+    return {"role": "system", "content": content}
 
 
 def user(content):
@@ -50,22 +175,31 @@ def assistant(content, **more):
     return {"role": "assistant", "content": content, **more}
 
 
+def parts(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
+
 def tool(name="weather", text="A city"):
-    city = {"type": "string", "description": text, "enum": ["<", ">", text]}
-    parameters = {"type": "object", "properties": {name: city}}
+    city = {"type": "string", "description": text}
+    parameters = {"type": "object", "properties": {"city": city}, "required": ["city"]}
+    function = {"name": name, "description": text, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def call(city="Oslo", number=1):
+    function = {"name": "weather", "arguments": {"city": city}}
+    return {"type": "function", "id": f"call0000{number}", "function": function}
+
+
+def result(content="rain", number=1):
     return {
-        "type": "function",
-        "function": {"name": name, "description": text, "parameters": parameters},
+        "role": "tool",
+        "name": "weather",
+        "content": content,
+        "tool_call_id": f"call0000{number}",
     }
 
 
-def calling(template, name="weather", city="Zürich", result="rain"):
-    """Return a tool call and its result, in a shape that the template takes."""
-    use = {"name": name, "arguments": {"city": city}}
-    if template == "deepseek-r1":
-        use["arguments"] = json.dumps(use["arguments"], ensure_ascii=False)
-    call = {"type": "function", "id": "call12345", "function": use, **use}
-    return [
-        assistant(None if template == "deepseek-r1" else "", tool_calls=[call]),
-        {"role": "tool", "name": name, "content": result, "tool_call_id": "call12345"},
-    ]
+def calling(city="Oslo", content="rain"):
+    """Return a call and its result."""
+    return [assistant("", tool_calls=[call(city)]), result(content)]

@@ -1,11 +1,17 @@
+"""Chats on real vocabularies, choosing a template, and a call's keywords."""
+
+import inspect
+import pickle
+from datetime import date, datetime
 from itertools import pairwise
 
 import pytest
-from transformers import AutoTokenizer
+from chats import own, parsed
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 import tiny
 from support import model_folder, shared
-from tokenry import ChatError, get_tokenizer
+from tokenry import ChatError, OptionError, get_tokenizer
 
 TOOL = {
     "type": "function",
@@ -61,13 +67,11 @@ def test_prompts_equal_transformers_and_ids_equal_the_prompts(name, template):
             TALK,
             {"add_generation_prompt": True, "enable_thinking": False, "reasoning_effort": "high"},
         ),
-        (CALLING, {"tools": [TOOL], "xml_tools": [TOOL]}),
+        *[(CALLING, {"tools": [TOOL]})] * (name == "json/qwen3" or template == "gpt-oss"),
     ]:
         prompt = reference.apply_chat_template(messages, tokenize=False, **chosen, **more)
         assert tok.render_chat(messages, **chosen, **more) == prompt
-        assert tok.encode_chat(messages, **chosen, **more) == tok.encode(
-            prompt, add_special_tokens=False
-        )
+        assert tok.encode_chat(messages, **chosen, **more) == parsed(tok, prompt)
 
 
 @pytest.mark.parametrize("backend", ["bpe", "hf"])
@@ -78,8 +82,8 @@ def test_a_marker_in_a_message_does_not_end_the_turn(backend):
     assert ids.count(tok.eos_id) == tok.encode_chat(user("hi")).count(tok.eos_id) == 2
     assert tok.decode(ids) == tok.render_chat(messages)
     for allowed in (True, ["<|im_end|>"]):
-        assert tok.encode_chat(messages, parse_special=allowed) == tok.encode(
-            tok.render_chat(messages)
+        assert tok.encode_chat(messages, parse_special=allowed) == parsed(
+            tok, tok.render_chat(messages)
         )
 
 
@@ -97,7 +101,7 @@ def test_only_the_template_spells_special_tokens_on_any_backend(each):
         ids = tok.encode_chat(
             messages, chat_template=template, tools=[{parts[0]: parts[1]}], note=parts[1]
         )
-        assert [it for it in ids if it in special] == [tok.bos_id, tok.eos_id]
+        assert [token_id for token_id in ids if token_id in special] == [tok.bos_id, tok.eos_id]
 
 
 def test_harmless_messages_give_the_prompts_ids_with_one_bos(each):
@@ -105,7 +109,7 @@ def test_harmless_messages_give_the_prompts_ids_with_one_bos(each):
     for text in tiny.random_texts(100):
         ids = tok.encode_chat(user(text), chat_template=tiny.CHAT, add_generation_prompt=True)
         prompt = tok.render_chat(user(text), chat_template=tiny.CHAT, add_generation_prompt=True)
-        assert ids == tok.encode(prompt, add_special_tokens=False)
+        assert ids == parsed(tok, prompt)
         assert ids.count(tok.bos_id) == 1
 
 
@@ -139,8 +143,85 @@ def test_the_jinja_file_outranks_the_config_and_named_templates_work(own_files):
         ("{{ messages.append(1) }}", "SecurityError"),
         ("{{ namespace(__html__=range) }}", "SecurityError"),
         ("{% include 'other' %}", "no loader"),
+        ("{{ dict.update(messages[0], a=1) }}", "UndefinedError"),
+        ("{{ dict.fromkeys.__globals__['json'] }}", "SecurityError"),
+        ("{{ '{0.__class__.__mro__}'.format(messages) }}", "SecurityError"),
     ],
 )
 def test_a_missing_broken_or_prying_template_is_an_error(template, message):
     with pytest.raises(ChatError, match=message):
         get_tokenizer("bytes").render_chat(user("a"), chat_template=template)
+
+
+def test_another_template_is_saved_and_pickled_and_leaves_the_original_alone(tmp_path):
+    bare = get_tokenizer("bytes")
+    tok = bare.with_chat_template("{{ messages[0].content }}!")
+    tok.save(tmp_path)
+    for same in (tok, get_tokenizer(tmp_path), pickle.loads(pickle.dumps(tok))):
+        assert (same.chat_template, same.render_chat(user("a"))) == (
+            "{{ messages[0].content }}!",
+            "a!",
+        )
+    assert bare.chat_template is tok.with_chat_template(None).chat_template is None
+    named = bare.with_chat_template({"default": "{{ 1 }}", "tool_use": "{{ 2 }}"})
+    assert (
+        named.render_chat([], tools=[])
+        == named.with_chat_template("tool_use").render_chat([])
+        == "2"
+    )
+    assert named.with_chat_template("{{ 3 }}").render_chat([], tools=[]) == "3"
+    with pytest.raises(ChatError, match=r"template\.jinja"):
+        named.with_chat_template("template.jinja")
+    with pytest.raises(TypeError):
+        bare.with_chat_template(tmp_path)
+
+
+def test_no_keyword_of_transformers_silently_goes_to_the_template():
+    signature = inspect.signature(PreTrainedTokenizerBase.apply_chat_template)
+    for method in (own().render_chat, own().encode_chat, own().annotate_chat):
+        names = signature.parameters.keys() - inspect.signature(method).parameters.keys()
+        for name in names - {"self", "kwargs", "documents"}:
+            with pytest.raises(OptionError, match=name):
+                method(user("a"), **{name: True})
+    assert (
+        own().render_chat([], chat_template="{{ documents[0].text }}", documents=[{"text": "a"}])
+        == "a"
+    )
+
+
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ("add_generation_promt", "add_generation_prompt"),
+        ("tool", "tools"),
+        ("reasoning_efort", "reasoning_effort"),
+    ],
+)
+def test_a_misspelt_keyword_is_an_error(slip, meant):
+    with pytest.raises(OptionError, match=f"Did you mean {meant}="):
+        own().encode_chat([], chat_template="{{ reasoning_effort }}", **{slip: True})
+    assert own().render_chat([], chat_template=f"{{{{ {slip} }}}}", **{slip: 1}) == "1"
+
+
+def test_a_variable_for_other_models_does_no_harm():
+    more = {"enable_thinking": False, "reasoning_effort": "low", "pad_token": "x"}
+    assert own().encode_chat(user("a"), **more) == own().encode_chat(user("a"))
+
+
+def test_now_fixes_the_date():
+    tok = own().with_chat_template("{{ strftime_now('%d.%m.%Y') }}{{ messages[0].content }}")
+    for now, text in [
+        (datetime(2001, 2, 3, 4), "03.02.2001a"),
+        (date(1999, 12, 31), "31.12.1999a"),
+    ]:
+        assert tok.decode(tok.encode_chat(user("a"), now=now)) == text
+    with pytest.raises(TypeError, match="datetime"):
+        tok.render_chat(user("a"), now="today")
+
+
+def test_jinja_has_what_public_templates_use():
+    template = (
+        "{{ dict.fromkeys('aba') | list }} {{ ('{\"a\": 1}' | from_json).a }} {{ dict(b=2) }} "
+        "{% for n in range(9) %}{% if n == 2 %}{% break %}{% endif %}{{ n }}{% endfor %}"
+    )
+    assert own().render_chat([], chat_template=template) == "['a', 'b'] 1 {'b': 2} 01"

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from chats import assistant, user, with_template
+from chats import assistant, own, user
 
 from support import run_python
 from tokenry import ChatError, get_tokenizer
@@ -64,6 +64,7 @@ RUNAWAYS = [
     "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
     "{{ " + "(" * 999 + "1" + ")" * 999 + " }}",
     "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+    "{% for a in range(99999) %}{% for b in range(99999) if b < 0 %}{% endfor %}{% endfor %}",
     "{{ x }}" * 200_000,
 ]
 
@@ -73,6 +74,8 @@ def test_a_runaway_is_stopped_by_a_cap_and_not_by_lack_of_memory(tmp_path):
     (tmp_path / "templates").write_text(json.dumps(RUNAWAYS))
     code = """
         import json, resource, sys, tokenry
+        from tokenry_chat._jinja.sandbox import limits
+        limits._STEPS = 500_000  # to spare the test some seconds
         tok = tokenry.get_tokenizer("bytes")
         resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
         for template in json.load(open(sys.argv[1])):
@@ -106,8 +109,12 @@ def test_slow_steps_meet_the_cap_on_time(template, monkeypatch):
 
 
 def test_the_caps_grow_with_the_conversation():
-    tok, template = with_template("qwen3")
-    assert len(tok.render_chat([user("ab\n" * 10**7)], chat_template=template)) > 3 * 10**7
+    tok = own()
+    assert len(tok.render_chat([user("ab\n" * 10**7)])) > 3 * 10**7
+    long = [user("a" * 600_000)]
+    for walk in ("m.content is iterable", "m.content | list | length", "m.content | max"):
+        template = f"{{% for m in messages %}}{{{{ {walk} }}}}{{{{ m.content }}}}{{% endfor %}}"
+        assert len(tok.encode_chat(long, chat_template=template)) > 600_000
     messages = [user("a" * 300), assistant("b" * 300)] * 500
     appending = "{% set n = namespace(x='') %}{% for m in messages %}{% set n.x = n.x + m.content %}{% endfor %}{{ n.x }}"
     assert len(tok.render_chat(messages, chat_template=appending)) == 300_000

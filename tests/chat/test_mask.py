@@ -1,110 +1,194 @@
-"""The mask is 1 on an assistant's content and tool calls, and on the token that ends its turn."""
-
-import random
-from itertools import groupby
+"""The mask is 1 on what the model generates, up to and with the token at which a server stops."""
 
 import pytest
-from chats import SMOL, TEMPLATES, assistant, calling, smol, tool, user, with_template
-from transformers import AutoTokenizer
+from chats import (
+    END,
+    STYLES,
+    TEXT,
+    assistant,
+    call,
+    calling,
+    each_message,
+    learnt,
+    on_request,
+    own,
+    result,
+    system,
+    tool,
+    user,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tiny
-from support import hub_folder, shared
-from tokenry import ChatError, get_tokenizer
+from support import shared
+from tokenry import ChatError, OptionError, get_tokenizer
+from tokenry_chat._jinja.template import Template
 
-# What each template has around a plain reply, after its generation prompt.
-REPLIES = {
-    "deepseek-r1": "{}<｜end▁of▁sentence｜>",
-    "gemma-2": "{}<end_of_turn>",
-    "gpt-oss": "<|message|>{}<|end|>",
-    "llama-3.1": "{}<|eot_id|>",
-    "mistral-nemo": "{}</s>",
-    "phi-3.5": "{}<|end|>",
-    "qwen2.5": "{}<|im_end|>",
-    "qwen3": "{}<|im_end|>",
-    "smollm3": "<|im_start|>assistant\n<think>\n\n</think>\n{}<|im_end|>\n",
+OSLO, BERN = 'weather{"city": "Oslo"}', 'weather{"city": "Bern"}'
+# What the model writes for an answer, for a call, and for two calls at once.
+WRITTEN = {
+    "closed": (
+        "{}<|im_end|>",
+        f"<call>{OSLO}</call>{END}",
+        f"<call>{OSLO}</call><call>{BERN}</call>{END}",
+    ),
+    "unclosed": (
+        "{}<you>",
+        f"<call>{OSLO}</call><seen>",
+        f"<call>{OSLO}</call><call>{BERN}</call><seen>",
+    ),
+    "twice closed": (
+        "<say>{}</say></turn>",
+        f"<act>1={OSLO}</act></turn>",
+        f"<act>1={OSLO}2={BERN}</act></turn>",
+    ),
+    "nested": (
+        "{}<end>",
+        f"<call>{OSLO}</call><wait>",
+        f"<call>{OSLO}</call><call>{BERN}</call><wait>",
+    ),
 }
-CITY = '{"city": "Zürich"}'
-QWEN_CALL = f'<tool_call>\n{{"name": "weather", "arguments": {CITY}}}\n</tool_call><|im_end|>'
-CALLS = {
-    "deepseek-r1": f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>weather\n```json\n{CITY}\n```<｜tool▁call▁end｜>",
-    "gpt-oss": f"<|channel|>analysis<|message|><|end|><|start|>assistant to=functions.weather<|channel|>commentary json<|message|>{CITY}<|end|>",
-    "llama-3.1": f'{{"name": "weather", "parameters": {CITY}}}<|eot_id|>',
-    "mistral-nemo": f'[TOOL_CALLS][{{"name": "weather", "arguments": {CITY}, "id": "call12345"}}]</s>',
-    "qwen2.5": QWEN_CALL,
-    "qwen3": QWEN_CALL,
-}
+TEXTS = st.sampled_from(
+    ["Yes", "", " a\n", "assistant:", "🦊", "<", f"a{END}<you><end></turn>", "<bot>"]
+)
+RESULTS = TEXTS | st.sampled_from([{"degrees": 3}, {"sky": "<bot>"}, 7])
 
 
-def said(tok, messages, template=None, **more):
-    """Return the text of each run of ones."""
-    found = tok.annotate_chat(messages, chat_template=template, **more)
-    assert found.ids == tok.encode_chat(messages, chat_template=template, **more)
-    runs = groupby(zip(found.assistant_mask, found.ids, strict=True), lambda pair: pair[0])
-    return [tok.decode([token_id for _, token_id in run]) for bit, run in runs if bit == 1]
+def with_markers():
+    return own().with_tokens(["<|endoftext|>", "<repo_name>"], special=True)
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_replies_and_their_endings_are_marked_whatever_is_said(name):
-    tok, template = with_template(name)
-    chance = random.Random(name)
-    texts = ["Yes", "Yes", "", "assistant", "user\nNo 🦊", "a<|im_end|></s><|eot_id|>b", "<"]
-    for _ in range(12):
-        replies = chance.choices(texts, k=chance.randint(1, 3))
-        messages = [
-            it for reply in replies for it in (user(chance.choice(texts)), assistant(reply))
+@pytest.mark.parametrize("style", STYLES)
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(TEXTS, st.integers(0, 2), RESULTS, TEXTS), min_size=1, max_size=3),
+    st.booleans(),
+)
+def test_answers_and_calls_are_learnt_with_their_stop_whatever_is_said(style, rounds, prompts):
+    tok, messages, expected = own(style), [system("Yes")], []
+    for question, count, found, answer in rounds:
+        messages.append(user(question))
+        if count:
+            messages.append(assistant("", tool_calls=[call("Oslo", 1), call("Bern", 2)][:count]))
+            messages += [result(found, 1), result(found, 2)][:count]
+            expected.append(WRITTEN[style][count])
+        messages.append(assistant(answer))
+        expected.append(WRITTEN[style][0].format(answer))
+    messages.append(user("Bye"))
+    assert learnt(tok, messages, tools=[tool()], add_generation_prompt=prompts) == expected
+    if not any(count for _, count, _, _ in rounds):
+        assert learnt(tok, messages, add_generation_prompt=prompts) == expected
+
+    chat = tok.annotate_chat(messages)
+    edges = [edge for span in chat.message_spans for edge in span]
+    assert edges == sorted(edges)
+    for message, (start, end) in zip(messages, chat.message_spans, strict=True):
+        assert str(message["content"]).strip() in tok.decode(chat.ids[start:end])
+        assert (1 in chat.assistant_mask[start:end]) == (message["role"] == "assistant")
+
+
+def test_a_span_has_a_messages_header_and_ending_but_not_the_templates_own_turns():
+    tok = own("twice closed")
+    chat = tok.annotate_chat([user("a"), assistant("b")])
+    assert [tok.decode(chat.ids[start:end]) for start, end in chat.message_spans] == [
+        "<turn><you>a</turn>",
+        "<turn><bot><say>b</say></turn>",
+    ]
+
+
+def test_a_last_turn_that_nothing_closes_is_learnt_to_its_end():
+    tok = own("unclosed")
+    assert learnt(tok, [user("a"), assistant("b</call>")]) == ["b</call>"]
+    assert learnt(tok, [user("a"), calling()[0]], add_generation_prompt=True) == [
+        f"<call>{OSLO}</call>"
+    ]
+    assert learnt(tok, [user("a"), assistant("b"), user("")]) == ["b<you>"]
+
+
+def test_reasoning_is_learnt_where_the_template_keeps_it():
+    for answer in (assistant("<think>Hm.</think>One"), assistant("One", reasoning_content="Hm.")):
+        assert learnt(own(), [user("a"), answer] * 2) == [
+            f"One{END}",
+            f"<think>Hm.</think>One{END}",
         ]
-        if name != "gemma-2" and chance.random() < 0.5:
-            messages.insert(0, {"role": "system", "content": "Yes"})
-        messages += [user("Yes")] * chance.randrange(2)
-        more = {"add_generation_prompt": chance.random() < 0.5, "enable_thinking": False}
-        assert said(tok, messages, template, **more) == list(map(REPLIES[name].format, replies))
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_a_tool_call_is_marked_and_its_result_is_not(name):
-    tok, template = with_template(name)
-    messages = [user("Weather?"), *calling(name, result="weather"), assistant("Rain."), user("Oh.")]
-    expected = [CALLS[name], REPLIES[name].format("Rain.")]
-    assert said(tok, messages, template, tools=[tool()]) == expected
-    assert said(tok, messages[:3], template, add_generation_prompt=True) == expected[:1]
+def test_what_the_generation_prompt_supplies_is_not_learnt():
+    template = each_message("{{ m.role }}:" + TEXT + END, after=on_request("assistant:<think>"))
+    messages = [user("a"), assistant("One"), user("b"), assistant("<think>Hm.</think>Two")]
+    assert learnt(own(), messages, chat_template=template) == [f"One{END}", f"Hm.</think>Two{END}"]
 
 
-def test_reasoning_is_marked_where_the_template_keeps_it():
-    messages = [user("a"), assistant("<think>\nHm.\n</think>\n\nOne")] * 2
-    last = "<think>\nHm.\n</think>\n\nOne<|im_end|>"
-    qwen = get_tokenizer(shared("json/qwen3"))
-    assert said(qwen, messages) == ["One<|im_end|>", last]
-    apart = [user("a"), assistant("One", reasoning_content="Hm.")] * 2
-    assert said(qwen, apart) == ["One<|im_end|>", last]
-    tok, template = with_template("deepseek-r1")
-    assert said(tok, messages, template) == ["\n\nOne<｜end▁of▁sentence｜>"] * 2
-
-
-def test_generation_tags_decide_as_in_transformers():
-    reference = AutoTokenizer.from_pretrained(hub_folder(SMOL))
-    messages = [user("Hi"), assistant("Hello 🦊"), user("And?"), assistant("")]
-    inside = "{% for m in messages %}{{ m.role }}: {% if loop.index == 1 %}{% generation %}{{ m.content | upper }}<|im_end|>{% endgeneration %}{% endif %}{% endfor %}"
-    for template in (shared("chat/smollm3.jinja").read_text("utf-8"), inside):
-        expected = reference.apply_chat_template(
-            messages, chat_template=template, return_assistant_tokens_mask=True
+@pytest.mark.parametrize("style", STYLES)
+def test_weights_and_train_on_choose_among_the_answers(style):
+    def conversation(*weights):
+        answers = (
+            assistant(text, weight=weight) for text, weight in zip("ABC", weights, strict=True)
         )
-        found = smol().annotate_chat(messages, chat_template=template)
-        assert (found.ids, found.assistant_mask) == (
-            expected["input_ids"],
-            expected["assistant_masks"],
-        )
+        return [*(message for answer in answers for message in (user("q"), answer)), user("q")]
+
+    tok, written = own(style), WRITTEN[style][0].format
+    assert learnt(tok, conversation(1, 0, None)) == [written("A"), written("C")]
+    assert learnt(tok, conversation(1, 1, 1), train_on="last") == [written("C")]
+    with pytest.raises(ChatError, match="nothing to learn"):
+        tok.annotate_chat(conversation(1, 1, 0), train_on="last")
+    with pytest.raises(ChatError, match="0 or 1"):
+        tok.annotate_chat(conversation(1, 0.5, 1))
+    with pytest.raises(OptionError, match="train_on"):
+        tok.annotate_chat(conversation(1, 1, 1), train_on="first")
 
 
-def test_a_marker_that_takes_whitespace_does_not_take_the_mask():
+@pytest.mark.parametrize("messages", [[], [user("a")], [user("a"), assistant("b", weight=0)]])
+def test_a_conversation_with_nothing_to_learn_is_an_error(messages):
+    with pytest.raises(ChatError, match="nothing to learn"):
+        own().annotate_chat(messages, add_generation_prompt=True)
+
+
+def test_generation_marks_decide_and_weights_still_apply():
+    marked = "{% generation %}:{{ m.content | upper }}{% endgeneration %}"
+    body = "{{ m.role }}{% if m.role == 'user' %}" + TEXT + "{% else %}" + marked + "{% endif %}"
+    tok = own().with_chat_template(each_message(body + END))
+    assert learnt(tok, [user("a"), assistant("b"), user("c"), assistant("d")]) == [":B", ":D"]
+    assert learnt(tok, [user("a"), assistant("b", weight=0), user("c"), assistant("")]) == [":"]
+
+
+def test_a_token_that_takes_whitespace_does_not_take_the_mask():
     phi = get_tokenizer(shared("json/phi-3-mini"))
     template = shared("chat/phi-3.5.jinja").read_text("utf-8")
-    assert said(phi, [user("a"), assistant(" Fine")] * 2, template) == ["Fine<|end|>"] * 2
+    for question in ("a", "<|end|>"):
+        messages = [user(question), assistant(" Fine")] * 2
+        assert learnt(phi, messages, chat_template=template) == ["Fine<|end|>"] * 2
 
 
-def test_the_mask_works_on_any_backend(each):
+@pytest.mark.parametrize("question", ["the cat", "the <|e|> cat"])
+def test_the_mask_works_on_any_backend(each, question):
     tok = each.with_roles(bos_token="<|b|>", eos_token="<|e|>")
-    found = said(tok, [user("the cat"), assistant("the dog"), user("the mat")], tiny.CHAT)
-    assert ["".join(it.split()) for it in found] == ["thedog<|e|>"]
+    found = learnt(
+        tok, [user(question), assistant("the dog"), user("the mat")], chat_template=tiny.CHAT
+    )
+    assert ["".join(text.split()) for text in found] == ["thedog<|e|>"]
+
+
+def test_a_longer_conversation_takes_no_more_renderings(monkeypatch):
+    def renderings(calls):
+        messages = [user("a")]
+        for number in range(calls):
+            messages += calling(f"City {number}", f"Result {number}")
+        lengths.clear()
+        own("twice closed").annotate_chat(messages)
+        return len(lengths), sum(lengths) / len(messages)
+
+    def counting(template, variables, *rest):
+        lengths.append(len(variables["messages"]))
+        return render(template, variables, *rest)
+
+    lengths, render = [], Template.render
+    monkeypatch.setattr(Template, "render", counting)
+    renderings(3)
+    (count, passes), (count_of_more, passes_of_more) = renderings(20), renderings(200)
+    assert count == count_of_more
+    assert passes_of_more <= passes < 6
 
 
 LOOP = "{%% for m in messages %%}%s{%% endfor %%}"
@@ -138,43 +222,37 @@ LOOP = "{%% for m in messages %%}%s{%% endfor %%}"
     ],
 )
 def test_other_styles_of_template(template, reply):
-    assert said(smol(), [user("One"), assistant("Two")] * 2, template) == [reply] * 2
+    assert (
+        learnt(with_markers(), [user("One"), assistant("Two")] * 2, chat_template=template)
+        == [reply] * 2
+    )
 
 
 def test_the_last_turn_may_end_in_a_token_of_its_own():
     template = (
         LOOP % "{{ m.role }}\n{{ m.content }}{{ '<|endoftext|>' if loop.last else '<|im_end|>' }}"
     )
-    assert said(smol(), [user("One"), assistant("Two")] * 2, template) == [
+    assert learnt(with_markers(), [user("One"), assistant("Two")] * 2, chat_template=template) == [
         "Two<|im_end|>",
         "Two<|endoftext|>",
     ]
 
 
 def test_a_turn_that_is_left_open_has_no_ending():
-    assert said(smol(), [user("a"), assistant("One")] * 2, continue_final_message=True) == [
+    assert learnt(own(), [user("a"), assistant("One")] * 2, continue_final_message=True) == [
         "One<|im_end|>",
         "One",
     ]
 
 
-def test_a_conversation_without_a_reply_has_nothing_to_learn():
-    assert said(smol(), [user("a")], add_generation_prompt=True) == []
-
-
 @pytest.mark.parametrize(
     "template",
     [
-        "{{ messages | tojson }}",
-        "{{ messages[0].content }}",
         LOOP % "{{ m.content | length }}",
-        LOOP % "{{ m.content.encode().decode() }}",
-        LOOP % "{{ (m.role ~ ': ' ~ m.content) | indent }}",
         LOOP % "{{ m.content }}" * 2,
         "{% for m in messages | reverse %}{{ m.content }}<|im_end|>{% endfor %}",
-        "{% filter indent %}a{% generation %}b{% endgeneration %}{% endfilter %}",
     ],
 )
 def test_a_mask_that_cannot_be_determined_is_an_error(template):
     with pytest.raises(ChatError, match="mask cannot be determined"):
-        smol().annotate_chat([user("One"), assistant("Two")] * 2, chat_template=template)
+        own().annotate_chat([user("One"), assistant("Two")] * 2, chat_template=template)

@@ -1,272 +1,256 @@
-"""Messages, tools and keywords as users have them."""
+"""Messages as people store them give the ids of the clean conversation, or an error."""
 
+import copy
 import dataclasses
-import enum
-import inspect
-import pickle
-from typing import Any, Literal
+import json
 
-import numpy as np
+import pyarrow as pa
 import pytest
-import tiktoken.load
-from chats import SMOL, TEMPLATES, assistant, calling, smol, tool, user, with_template
-from transformers import AutoTokenizer, PreTrainedTokenizerBase
-from transformers.utils import get_json_schema
+from chats import (
+    CALL,
+    TEXT,
+    TOOLS,
+    assistant,
+    by_role,
+    call,
+    calling,
+    each_call,
+    each_message,
+    learnt,
+    own,
+    parts,
+    result,
+    system,
+    tool,
+    user,
+)
 
-from support import hub_folder, shared
-from tokenry import ChatError, OptionError, UnsupportedFeatureError, get_tokenizer
+from tokenry import ChatError, OptionError
 
-
-@pytest.fixture(scope="module")
-def theirs():
-    reference = AutoTokenizer.from_pretrained(hub_folder(SMOL))
-
-    def render(name, messages, **more):
-        template = with_template(name)[1] if name in TEMPLATES else name
-        roles = dict(zip(("bos_token", "eos_token"), TEMPLATES.get(name, ()), strict=False))
-        return reference.apply_chat_template(
-            messages, chat_template=template, tokenize=False, **roles, **more
-        )
-
-    return render
-
-
-def ours(name, messages, **more):
-    tok, template = with_template(name) if name in TEMPLATES else (smol(), name)
-    return tok.render_chat(messages, chat_template=template, **more)
-
-
-def parts(*texts):
-    return [{"type": "text", "text": text} for text in texts]
-
-
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_empty_fields_of_a_row_are_not_seen(name, theirs):
-    messages = [user("Hi"), assistant("Hello"), user("And?")]
-    if name not in ("gemma-2", "deepseek-r1"):
-        messages += calling(name)
-    rows = [{"tool_calls": None, "name": None, "thinking": None} | it for it in messages]
-    assert ours(name, rows, tools=[tool()]) == theirs(name, messages, tools=[tool()])
+CLEAN = [system("Be brief."), user("Weather?"), *calling("Zürich"), assistant("Rain.")]
+PROMPT = (
+    '<you>Be brief.<end><you>Weather?<end><bot><call>weather{"city": "Zürich"}</call><wait>'
+    "<seen>weather=rain</seen>Rain.<end>"
+)
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+PARTS_ONLY = each_message(
+    "{% for p in m.content %}{{ '<img>' if p.type == 'image' else p.text }}{% endfor %};"
+)
 
 
-def test_a_template_that_needs_an_empty_content_gets_it():
-    assert "<｜tool▁sep｜>weather" in ours("deepseek-r1", [user("Hi"), *calling("deepseek-r1")])
+def render(template, messages, **keywords):
+    return own().render_chat(messages, chat_template=template, **keywords)
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_the_final_message_is_continued_as_in_transformers(name, theirs):
-    for text in ("Once upon", "Once upon ", "user", ""):
-        messages = [user(f"Go on: {text}"), assistant(text)]
-        prompt = theirs(name, messages, continue_final_message=True)
-        assert ours(name, messages, continue_final_message=True) == prompt
-        tok, template = with_template(name)
-        assert tok.encode_chat(
-            messages, chat_template=template, continue_final_message=True
-        ) == tok.encode(prompt)
+class Model:
+    """An object of OpenAI's SDK, as far as Tokenry looks at it."""
+
+    def __init__(self, **fields):
+        self.model_dump = lambda: fields
 
 
-def test_reasoning_and_parts_can_be_continued(theirs):
-    messages = [user("Hi"), assistant("", reasoning="Let me")]
-    more = {"continue_final_message": "reasoning_content"}
-    assert ours("qwen3", messages, **more) == theirs("qwen3", messages, **more)
-    template = "{% for p in messages[0].content %}[{{ p.text }}]{% endfor %}"
-    messages = [assistant([*parts("a", "b"), {"type": "image"}])]
-    assert ours(template, messages, continue_final_message=True) == "[a][b"
+OPENAI_CALL = call() | {"function": {"arguments": '{"city":"Z\\u00fcrich"}', "name": "weather"}}
+LAYOUTS = {
+    "clean": CLEAN,
+    "OpenAI": [
+        {"role": "developer", "content": "Be brief."},
+        user(parts("Weather?")),
+        Model(
+            role="assistant", content=None, refusal=None, annotations=[], tool_calls=[OPENAI_CALL]
+        ),
+        {"role": "tool", "tool_call_id": "call00001", "content": parts("rain")},
+        assistant("Rain.", tool_calls=[]),
+    ],
+    "OpenAI's functions": [
+        *CLEAN[:2],
+        assistant(None, function_call=OPENAI_CALL["function"]),
+        {"role": "function", "name": "weather", "content": "rain"},
+        dataclasses.make_dataclass("Answer", ["role", "content"])("assistant", "Rain."),
+    ],
+    "ShareGPT": [
+        {"from": "system", "value": "Be brief."},
+        {"from": "human", "value": "Weather?"},
+        {"from": "function_call", "value": json.dumps(call("Zürich")["function"])},
+        {"from": "observation", "value": "rain", "name": "weather"},
+        {"from": "gpt", "value": "Rain."},
+    ],
+    "other cases": [message | {"role": message["role"].title()} for message in CLEAN],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_clean_conversations_ids_and_mask(layout):
+    tok, messages = own("nested"), LAYOUTS[layout]
+    before = repr(messages)
+    assert tok.render_chat(messages) == PROMPT
+    assert tok.annotate_chat(messages) == tok.annotate_chat(CLEAN)
+    assert repr(messages) == before
+
+
+def test_a_tables_nulls_are_dropped_at_any_depth():
+    row = {"messages": [m | {"content": parts(m["content"])} for m in CLEAN], "tools": [tool()]}
+    other = copy.deepcopy(row)
+    other["messages"][1]["content"].append({"type": "image", "image": "a.png"})
+    other["messages"][2]["tool_calls"][0]["function"]["arguments"] = {"day": 1}
+    other["tools"][0]["function"]["parameters"]["properties"] = {"day": {"default": 1}}
+    table = pa.Table.from_pylist([row, other])
+    stored = table.to_pylist()[0]
+    assert stored["tools"][0]["function"]["parameters"]["properties"]["day"] is None
+    as_arrays = {name: table[name].to_numpy()[0] for name in ("messages", "tools")}
+    expected = own().encode_chat(CLEAN, tools=[tool()])
+    assert own().encode_chat(**stored) == own().encode_chat(**as_arrays) == expected
+    assert own().encode_chat(CLEAN, tools=json.dumps([tool()])) == expected
+
+
+def test_a_null_that_is_meant_stays():
+    nullable = {"name": "f", "city": {"type": ["string", "null"], "default": None}}
+    prompt = own().render_chat([user("a"), *calling(None)], tools=[nullable])
+    assert '"default": null' in prompt
+    assert '{"city": null}' in prompt
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        each_call(CALL),
+        each_call("{{ c.function.name + c.function.arguments }}"),
+        each_call("{{ c.function.name }}{{ c.function.arguments }}"),
+        each_call("{{ c.name }}{{ c.arguments | tojson }}"),
+        "{% if m.content is none %}" + each_call(CALL) + "{% endif %}",
+        "{% if 'content' not in m %}" + each_call(CALL) + "{% endif %}",
+        "{{ m.function_call.name }}{{ m.function_call.arguments | tojson }}",
+    ],
+)
+def test_a_call_comes_in_the_shape_that_the_template_reads(body):
+    template = each_message(by_role(user=TEXT, assistant=body))
+    for given in (call("Zürich"), OPENAI_CALL):
+        messages = [user("a:"), assistant("", tool_calls=[given])]
+        assert render(template, messages) == 'a:weather{"city": "Zürich"}'
+
+
+def test_a_template_may_name_a_call_by_its_id():
+    calls = each_call("<call>{{ c.id }}{{ c.function.arguments | tojson }}</call>")
+    template = each_message("<|im_start|>{{ m.role }}:" + TEXT + calls + "<|im_end|>")
+    said = learnt(own(), [user("a"), *calling()], chat_template=template)
+    assert said == ['<call>call00001{"city": "Oslo"}</call><|im_end|>']
+    with pytest.raises(ChatError, match="drops the call"):
+        render(template, [user("a"), assistant("", tool_calls=[call()["function"]])])
+
+
+def test_developer_stays_only_for_a_template_that_names_it():
+    messages = [{"role": "developer", "content": "a"}, user("b")]
+    assert render(each_message("{{ m.role }}=" + TEXT), messages) == "system=auser=b"
+    assert render(each_message(by_role(developer="D" + TEXT, user=TEXT)), messages) == "Dab"
+
+
+def test_content_is_text_or_parts_as_the_template_reads_it():
+    assert render(each_message(TEXT), [user(parts("Read this", "A cat"))]) == "Read this\nA cat"
+    assert render(PARTS_ONLY, [user("a"), assistant(parts("b", "c"))]) == "a;bc;"
+    assert (
+        render(PARTS_ONLY, [user([IMAGE, {"type": "image", "image": object()}, "a"])])
+        == "<img><img>a;"
+    )
+
+
+def test_a_tools_result_may_be_any_json():
+    template = each_message("{{ m.content | tojson }}")
+    for content in ([{"type": "rain", "text": "wet"}], ["a", "b"], {"degrees": 3}, 3, []):
+        assert render(template, [result(content)]) == json.dumps(content)
+
+
+@pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
+@pytest.mark.parametrize("read", ["reasoning_content", "thinking", "reasoning"])
+def test_reasoning_goes_by_any_name(key, read):
+    assert render(each_message(f"{{{{ m.{read} }}}}{TEXT}"), [assistant("b", **{key: "a"})]) == "ab"
+
+
+SKIPS_IMAGES = each_message("{% for p in m.content %}{{ p.text }}{% endfor %}")
+PRINTS_IMAGES = each_message("{% for p in m.content %}{{ p.text or p }}{% endfor %}")
+ITEMS = each_call(
+    "{{ c.function.name }}{{ c.function.arguments if c.function.arguments is mapping }}"
+)
+BROKEN_CALL = call() | {"function": {"name": "f", "arguments": '{"city": '}}
+
+
+@pytest.mark.parametrize(
+    ("template", "messages", "keywords", "cause"),
+    [
+        (each_message(by_role(user=TEXT)), [system("a"), user("a")], {}, "text of message 0"),
+        (each_message(by_role(user=TEXT)), [{"role": "critic", "content": "a"}], {}, "'critic'"),
+        (each_message(TEXT), [user("weather"), *calling()], {}, "call of 'weather'"),
+        (
+            each_message(TEXT + "{{ m.tool_calls[0].function if m.tool_calls }}"),
+            [user("a"), assistant("", tool_calls=[call(), call()])],
+            {},
+            "call of 'weather'",
+        ),
+        (
+            each_message("{{ m.tool_calls or m.content }}"),
+            [user("a"), assistant("a", tool_calls=[call()])],
+            {},
+            "beside its tool calls",
+        ),
+        (
+            each_message(TEXT + ITEMS),
+            [assistant("", tool_calls=[BROKEN_CALL])],
+            {},
+            "no JSON object",
+        ),
+        (each_message(TEXT), [user("a")], {"tools": [tool()]}, "the tools"),
+        (each_message(TEXT, TOOLS), [user("a")], {"documents": [{"text": "a"}]}, "the documents"),
+        (each_message(TEXT), [user([IMAGE])], {}, "image_url"),
+        (each_message(TEXT), [result([*parts("a"), IMAGE])], {}, "image_url"),
+        (SKIPS_IMAGES, [user([IMAGE])], {}, "image_url"),
+        (PRINTS_IMAGES, [user([IMAGE])], {}, "image_url"),
+        (each_message(TEXT), [{"speaker": "a", "content": "b"}], {}, "no role"),
+        (each_message(TEXT), [{"role": "user", "text": "b"}], {}, "another key"),
+        (each_message(TEXT), [assistant("", tool_calls=[{"id": "1"}])], {}, "no function's name"),
+        (each_message(TEXT), [user("a")], {"tools": "weather"}, "no JSON"),
+    ],
+)
+def test_what_would_vanish_is_an_error(template, messages, keywords, cause):
+    for method in (own().render_chat, own().encode_chat, own().encode_chat):
+        with pytest.raises(ChatError, match=cause):
+            method(messages, chat_template=template, **keywords)
+
+
+def test_a_template_may_leave_out_old_reasoning():
+    messages = [user("a"), assistant("<think>Hm</think>b", reasoning_content="Hm"), user("c")]
+    assert "Hm" not in own().render_chat(messages)
+    template = each_message("{{ m.content if loop.last or not m.tool_calls }}" + each_call(CALL))
+    assert "Hm" not in render(template, [assistant("Hm", tool_calls=[call()]), result()])
+
+
+def test_a_template_that_always_loops_over_the_tools_works_without_any():
+    assert render(each_message(TEXT, "{% for t in tools %}{{ t }}{% endfor %}"), [user("a")]) == "a"
+
+
+@pytest.mark.parametrize("wrong", ["a", ["a"], [[user("a")]], user("a"), [user(object())]])
+def test_other_things_are_no_conversation(wrong):
+    with pytest.raises(TypeError):
+        own().render_chat(wrong)
+
+
+def test_text_reasoning_and_parts_can_be_continued():
+    assert (
+        own().render_chat([assistant("a ")], continue_final_message=True).endswith("assistant:a ")
+    )
+    thinking = [assistant("", reasoning="Let me")]
+    assert own().render_chat(thinking, continue_final_message="thinking").endswith("<think>Let me")
+    assert (
+        render(PARTS_ONLY, [assistant([*parts("a", "b"), IMAGE])], continue_final_message=True)
+        == "ab"
+    )
 
 
 def test_what_cannot_be_continued_is_an_error():
     with pytest.raises(OptionError, match="Choose one"):
-        smol().render_chat([user("a")], continue_final_message=True, add_generation_prompt=True)
+        own().render_chat([user("a")], continue_final_message=True, add_generation_prompt=True)
     for messages, template, cause in [
         ([], None, "no message"),
-        ([assistant(None)], None, "no text"),
+        ([assistant([IMAGE])], None, "no text"),
         ([assistant("a")], "{{ 1 }}", "does not print"),
         ([assistant("a")], "{{ messages[0].content | upper }}", "unchanged"),
     ]:
         with pytest.raises(ChatError, match=cause):
-            smol().render_chat(messages, chat_template=template, continue_final_message=True)
-
-
-@pytest.mark.parametrize("name", TEMPLATES)
-def test_text_parts_are_joined_for_a_template_that_takes_text(name):
-    tok, template = with_template(name)
-    whole = tok.annotate_chat([user("Hi there"), assistant("Yes")], chat_template=template)
-    messages = [user(parts("Hi ", "there")), assistant(parts("Yes"))]
-    assert tok.annotate_chat(messages, chat_template=template) == whole
-    with pytest.raises(ChatError, match="image_url"):
-        ours(name, [user([*parts("Hi"), {"type": "image_url", "text": None}])])
-
-
-def test_a_template_that_reads_parts_gets_them(theirs):
-    template = "{% for m in messages %}{% for p in m.content %}{{ '<|im_start|>' if p.type == 'image' else p.text }}|{% endfor %}<|im_end|>{% endfor %}"
-    messages = [
-        user([{"type": "image", "image": np.zeros(2)}, *parts("a", "b")]),
-        assistant(parts("c", "d")),
-    ]
-    assert ours(template, messages) == theirs(template, messages)
-    found = smol().annotate_chat(messages, chat_template=template)
-    marked = [it for it, bit in zip(found.ids, found.assistant_mask, strict=True) if bit]
-    assert smol().decode(marked) == "c|d|<|im_end|>"
-
-
-def test_a_tools_result_may_be_any_list(theirs):
-    messages = [user("a"), *calling("llama-3.1", result=[{"type": "rain"}])]
-    assert ours("llama-3.1", messages) == theirs("llama-3.1", messages)
-
-
-def test_a_message_may_be_a_dataclass_or_a_model():
-    class Reply:
-        def model_dump(self):
-            return assistant("b", tool_calls=None)
-
-    question = dataclasses.make_dataclass("Question", ["role", "content"])("user", "a")
-    assert smol().render_chat([question, Reply()]) == smol().render_chat(
-        [user("a"), assistant("b")]
-    )
-    for wrong in ("a", ["a"], [[user("a")]], user("a"), [user(object())]):
-        with pytest.raises(TypeError):
-            smol().render_chat(wrong)
-
-
-def test_no_keyword_of_transformers_silently_goes_to_the_template():
-    signature = inspect.signature(PreTrainedTokenizerBase.apply_chat_template)
-    for method in (smol().render_chat, smol().encode_chat, smol().annotate_chat):
-        names = signature.parameters.keys() - inspect.signature(method).parameters.keys()
-        for name in names - {"self", "kwargs", "documents"}:
-            with pytest.raises(OptionError, match=name):
-                method([user("a")], **{name: True})
-    assert ours("{{ documents[0].text }}", [], documents=[{"text": "a"}]) == "a"
-
-
-class Unit(enum.Enum):
-    CELSIUS = "C"
-    KELVIN = "K"
-
-
-def forecast(
-    city: str,
-    days: list[int],
-    place: tuple[float, float],
-    unit: Unit = Unit.KELVIN,
-    style: Literal["short", 2] = "short",
-    hour: int | str | None = None,
-    more: dict[str, list[bool]] | str = "",
-    wind: str = "m/s",
-    anything: Any = None,
-) -> dict[str, float]:
-    """Tell the weather.
-
-    It may be wrong.
-
-    Args:
-        city (str): A city, such as
-            this one: Zürich.
-        days: Which days
-        place:
-            Where
-        unit: A unit
-
-        style: How
-        hour: When
-        more: More
-        wind: The wind's unit (choices: ["m/s", " knots"])
-        anything: Anything
-
-    Returns:
-        Degrees by day.
-
-    Raises:
-        ValueError: For the moon.
-    """
-
-
-class Clock:
-    def now(self) -> "Clock":
-        """Tell the time."""
-
-
-def test_a_function_is_described_as_transformers_does():
-    functions = [forecast, Clock().now]
-    template = "{{ tools | tojson }}"
-    assert ours(template, [], tools=functions) == ours(
-        template, [], tools=list(map(get_json_schema, functions))
-    )
-
-
-def test_a_function_that_says_too_little_is_an_error():
-    def untyped(a):
-        """Do."""
-
-    def unexplained(a: int):
-        """Do."""
-
-    def strange(a: Clock):
-        """Do.
-
-        Args:
-            a: A clock
-        """
-
-    for function, cause in [
-        (lambda: 0, "no docstring"),
-        (untyped, "type hint"),
-        (unexplained, "Args"),
-        (strange, "Clock"),
-    ]:
-        with pytest.raises(ChatError, match=f"{function.__name__}.*{cause}"):
-            smol().render_chat([user("a")], tools=[function])
-
-
-def test_another_template_is_saved_and_pickled_and_leaves_the_original_alone(tmp_path):
-    bare = get_tokenizer("bytes")
-    tok = bare.with_chat_template("{{ messages[0].content }}!")
-    tok.save(tmp_path)
-    for same in (tok, get_tokenizer(tmp_path), pickle.loads(pickle.dumps(tok))):
-        assert (same.chat_template, same.render_chat([user("a")])) == (
-            "{{ messages[0].content }}!",
-            "a!",
-        )
-    assert bare.chat_template is tok.with_chat_template(None).chat_template is None
-    named = bare.with_chat_template({"default": "{{ 1 }}", "tool_use": "{{ 2 }}"})
-    assert (
-        named.render_chat([], tools=[])
-        == named.with_chat_template("tool_use").render_chat([])
-        == "2"
-    )
-    assert named.with_chat_template("{{ 3 }}").render_chat([], tools=[]) == "3"
-    with pytest.raises(ChatError, match=r"template\.jinja"):
-        named.with_chat_template("template.jinja")
-    with pytest.raises(TypeError):
-        bare.with_chat_template(tmp_path)
-
-
-@pytest.mark.parametrize(("name", "per_tool"), [("cl100k_base", 10), ("o200k_base", 7)])
-def test_a_request_to_openai_is_estimated_by_the_published_rule(name, per_tool, monkeypatch):
-    monkeypatch.setenv("TOKENRY_PATH", str(shared("ranks")))
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
-    read = tiktoken.load.read_file
-    monkeypatch.setattr(
-        tiktoken.load, "read_file", lambda _: read(str(shared(f"ranks/{name}.tiktoken")))
-    )
-    tok, reference = get_tokenizer(name), tiktoken.get_encoding(name)
-
-    def count(*texts):
-        return sum(len(reference.encode_ordinary(text)) for text in texts)
-
-    messages = [
-        user("Hi <|endoftext|>") | {"name": "first_user"},
-        assistant(parts("Yes", "?"), tool_calls=None),
-    ]
-    plain = 2 * 3 + 1 + 3 + count("user", "Hi <|endoftext|>", "first_user", "assistant", "Yes?")
-    assert tok.estimate_openai_chat(messages) == plain
-    texts = count("weather:A city", "weather:string:A city", "<", ">", "A city.")
-    with_tool = plain + per_tool + 3 + 3 - 3 + 3 * 3 + 12 + texts
-    assert tok.estimate_openai_chat(messages, tools=[tool(text="A city.")]) == with_tool
-    call = calling("gpt-oss")[0] | {"content": None}
-    assert tok.estimate_openai_chat([call]) == 6 + count(
-        "assistant", "weather", '{"city": "Zürich"}'
-    )
-    with pytest.raises(ChatError, match="image_url"):
-        tok.estimate_openai_chat([user([{"type": "image_url"}])])
-    with pytest.raises(UnsupportedFeatureError, match="encode_chat"):
-        smol().estimate_openai_chat(messages)
+            render(template, messages, continue_final_message=True)

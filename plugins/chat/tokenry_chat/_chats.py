@@ -35,6 +35,7 @@ _NOT_VARIABLES = {
 _KEYWORDS = ("add_generation_prompt", "continue_final_message", "chat_template", "tools", "now")
 # Servers pass these to every model, whether or not its format reads them.
 _COMMON_VARIABLES = frozenset({"documents", "enable_thinking", "thinking", *ROLES})
+_ANSWERING = ("default", "tool_use")  # the templates whose stop tokens count
 
 
 class Chats:
@@ -73,15 +74,20 @@ class Chats:
         return annotated
 
     def fit_chat(self, messages: Any, max_tokens: int, **keywords: Any) -> list[Any]:
-        chat_format, chat = self._request(False, messages, **keywords)
+        parse_special = keywords.pop("parse_special", False)
+        chat_format, chat = self._request(parse_special, messages, **keywords)
         return [messages[index] for index in _replies().fit_chat(chat_format, chat, max_tokens)]
 
-    def continue_chat(self, ids: Iterable[int], **keywords: Any) -> Any:
-        return _replies().continue_chat(*self._request(False, **keywords), ids)
+    def continue_chat(self, ids: Iterable[int], parse_special: Any = False, **keywords: Any) -> Any:
+        return _replies().continue_chat(*self._request(parse_special, **keywords), ids)
 
     @property
     def stop_ids(self) -> Any:
-        return _replies().stop_ids(self._format(None))
+        names: list[str | None] = [name for name in self._templates if name in _ANSWERING]
+        if not self._templates and self._fitting_format:
+            names = [None]
+        learnt = [stop for name in names for stop in _replies().stop_ids(self._format(name))]
+        return tuple(dict.fromkeys([*learnt, *_replies().known_stop_ids(self._tokenizer)]))
 
     def parse_reply(self, ids: Iterable[int], prompt_ids: Iterable[int], **keywords: Any) -> Any:
         return _replies().parse_reply(*self._request(False, **keywords), ids, prompt_ids)

@@ -158,13 +158,13 @@ def _clean_call(call: Any, index: int) -> dict[str, Any]:
     arguments = function.get("arguments", function.get("parameters", function.get("args"))) or {}
     if isinstance(arguments, str):
         arguments = _parsed_object(arguments)
-    others = {key: value for key, value in call.items() if value is not None}
-    others = {key: others[key] for key in others if key not in ("name", "arguments")}
-    return {
-        "type": "function",
-        **others,
-        "function": {"name": function["name"], "arguments": arguments},
+    kept = {
+        key: value
+        for key, value in call.items()
+        if value is not None and key not in ("name", "arguments")
     }
+    typed = kept if "type" in kept else {"type": "function", **kept}
+    return typed | {"function": {"name": function["name"], "arguments": arguments}}
 
 
 def _parsed_object(text: str) -> Any:

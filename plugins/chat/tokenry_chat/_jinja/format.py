@@ -89,7 +89,8 @@ class JinjaFormat(ChatFormat):
             changes = {"messages": prompt.shapes.fitted(messages), "add_generation_prompt": prompts}
             return self._template.render(prompt.variables | changes, literals)
 
-        tagged = mask.Tagged(prompt.messages, self._remembered(guard, self._needles, guard))
+        needles = self._remembered(guard, self._needles, guard)
+        tagged = mask.Tagged(prompt.messages, needles, prompt.shapes.writes_ids_for_names)
         tagged_text = render(tagged.messages, chat.add_generation_prompt, self._generation_literals)
         turns = self._remembered(("turns", self._key(chat)), self._turns, chat, guard)
         finder = mask.Finder(prompt.text, sites, tagged, turns, render)
@@ -127,8 +128,9 @@ class JinjaFormat(ChatFormat):
             return self._template.render(prompt.variables | {name: value})
 
         fitted = prompt.shapes.fitted
+        by_id = prompt.shapes.writes_ids_for_names
         omissions.check_messages(
-            prompt.messages, lambda tried: render_with("messages", fitted(tried))
+            prompt.messages, lambda tried: render_with("messages", fitted(tried)), by_id
         )
         for name, nothing in (("tools", prompt.shapes.no_tools), ("documents", None)):
             if prompt.variables[name]:

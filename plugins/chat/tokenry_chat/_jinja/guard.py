@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Variables = dict[str, Any]
 Offsets = list[tuple[int, int]]
 # No filter escapes these or changes their case. After the ASCII signs come Chinese characters.
-_ASCII_MARKS = "^`$@"
+_ASCII_MARKS = "^`$@!;?#"
 _OTHER_MARKS = range(0x4E00, 0xA000)
 
 
@@ -61,7 +61,7 @@ def sites_of(tokens: frozenset[str], text: str) -> list[Site]:
 
 def is_markup(token: str) -> bool:
     """Tell a token such as `<think>` from an added word, or a run of spaces or dashes."""
-    return bool(re.search(r"[^\w\s]", token) and re.search(r"\w", token))
+    return bool(re.search(r"[^\w\s]", token) and (re.search(r"\w", token) or len(set(token)) > 2))
 
 
 class Guard:

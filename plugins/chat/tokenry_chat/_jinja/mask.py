@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, dropwhile, takewhile
 from os.path import commonprefix
 from typing import Any
 
@@ -45,8 +45,8 @@ class Passage:
 class Tagged:
     """A conversation with tags. `needles` finds what the template may look for in a text."""
 
-    def __init__(self, messages: list[Message], needles: re.Pattern[str]) -> None:
-        self._needles = needles
+    def __init__(self, messages: list[Message], needles: re.Pattern[str], by_id: bool) -> None:
+        self._needles, self._by_id = needles, by_id
         #: For each tag, its message's index and whether it stands in a call.
         self.owners: list[tuple[int, bool]] = []
         #: For a text's last tag, the needles that follow it in that text.
@@ -62,7 +62,7 @@ class Tagged:
     def _tag_message(self, message: Message) -> Message:
         count = len(self.owners)
         tagged = with_content(message, self._tag_text)
-        tagged = with_calls(tagged, lambda call: {"name": call["name"] + self._new_tag(True)})
+        tagged = with_calls(tagged, lambda _: self._new_tag(is_call=True), self._by_id)
         # An empty message has a place too, but an empty system message often changes the prompt.
         if len(self.owners) == count and message["role"] not in ("system", "developer"):
             tagged["content"] = _with_tag(message["content"], self._new_tag())
@@ -79,7 +79,9 @@ class Tagged:
                 pieces[place] = f"{before}{self._new_tag()}{words}{self._new_tag()}{after}"
         tagged = "".join(pieces)
         if tagged != text:
-            self.tails[len(self.owners) - 1] = text_after(tagged, tag(len(self.owners) - 1)).rstrip()
+            self.tails[len(self.owners) - 1] = text_after(
+                tagged, tag(len(self.owners) - 1)
+            ).rstrip()
         return tagged
 
 
@@ -233,15 +235,15 @@ class Finder:
         return min(end, said[place + 1][0]) if place + 1 in said else end
 
     def _closed(self, passage: Passage, end: int) -> int:
-        """Return where a passage is closed: after a row of closing tokens, or else of text."""
-        closed = start = passage.end
-        for site in self._sites(start, end):
-            if site.token in self._turns.closers:
-                closed = site.end
-            elif closed > start:
-                break
+        """Return where a passage is closed: after a row of closing tokens, or before a header."""
+        sites = self._sites(passage.end, end)
+        closers = self._turns.closers
+        from_first_closer = dropwhile(lambda site: site.token not in closers, sites)
+        if row := list(takewhile(lambda site: site.token in closers, from_first_closer)):
+            return row[-1].end
         closing = self._turns.closings.get(self._role(passage), "")
-        return closed if closed > start else start + _prompt_length(self._text[start:end], closing)
+        closed = passage.end + _prompt_length(self._text[passage.end : end], closing)
+        return max(closed, sites[0].start) if sites else closed
 
     def _preamble_end(self, passages: list[Passage], said: dict[int, Span]) -> int:
         """Return the end of the turns that the template writes by itself before any message."""

@@ -33,34 +33,33 @@ def _content_outline(content: Any) -> Hashable:
 
 
 def _calls_outline(message: Message) -> Hashable:
-    arguments = [type(call["function"]["arguments"]) for call in message.get("tool_calls", ())]
-    return (*arguments, *message)
+    calls = message.get("tool_calls", ())
+    return (*[(type(call["function"]["arguments"]), "id" in call) for call in calls], *message)
 
 
-def check_messages(messages: list[Message], render: Render) -> None:
+def check_messages(messages: list[Message], render: Render, by_id: bool) -> None:
     """Raise `ChatError` unless each text and call shows, or changes what the template writes."""
-    tagged, items = _tagged(messages)
+    tagged, items = _tagged(messages, by_id)
     prompt = _tried(render, tagged)
+    if prompt is None:
+        return
     shown = set(map(int, TAG.findall(prompt)))
     shows_fresh_text = False
     for number, (index, what) in enumerate(items):
-        if number in shown or not prompt:
+        if number in shown:
             continue
         # Some templates take the text before a call for reasoning, and leave it out once it is old.
-        if what == "the text" and "tool_calls" in messages[index]:
-            shows_fresh_text = shows_fresh_text or tag(number) in _tried(
-                render, tagged[: index + 1]
-            )
-            if shows_fresh_text:
-                continue
-        if _tried(render, _tagged(messages, changed=number)[0]) == prompt:
-            beside = " beside its tool calls" * (
-                what == "the text" and "tool_calls" in messages[index]
-            )
+        is_beside_calls = what == "the text" and "tool_calls" in messages[index]
+        if is_beside_calls and not shows_fresh_text:
+            shows_fresh_text = tag(number) in (_tried(render, tagged[: index + 1]) or "")
+        if is_beside_calls and shows_fresh_text:
+            continue
+        if _tried(render, _tagged(messages, by_id, changed=number)[0]) == prompt:
+            where = f"message {index} (role {messages[index]['role']!r:.40})"
+            beside = " beside its tool calls" if is_beside_calls else ""
             raise ChatError(
-                f"The chat template drops {what} of message {index} (role "
-                f"{messages[index]['role']!r:.40}){beside}, so the model would never see it. "
-                "Change or remove that message, or use a template that writes it."
+                f"The chat template drops {what} of {where}{beside}, so the model would never see "
+                "it. Change or remove that message, or use a template that writes it."
             )
 
 
@@ -77,16 +76,16 @@ def check_variable(name: str, prompt: str, render_without: Callable[[], str]) ->
         )
 
 
-def _tried(render: Render, messages: list[Message]) -> str:
+def _tried(render: Render, messages: list[Message]) -> str | None:
     """A template may refuse a tag, as in a name that it looks up. That shows no omission."""
     try:
         return render(messages)
     except ChatError:
-        return ""
+        return None
 
 
 def _tagged(
-    messages: list[Message], changed: int = -1
+    messages: list[Message], by_id: bool, changed: int = -1
 ) -> tuple[list[Message], list[tuple[int, str]]]:
     """Put a tag for each text and call, and also return each tag's message and description."""
     tagged: list[Message] = []
@@ -99,11 +98,8 @@ def _tagged(
     def text_tag(text: str) -> str:
         return next_tag("the text") if _has_text(text) else text
 
-    def call_tags(function: dict[str, Any]) -> dict[str, Any]:
-        changes = {"name": function["name"] + next_tag(f"the call of {function['name']!r:.80}")}
-        if isinstance(function["arguments"], str):
-            changes["arguments"] = next_tag("the arguments, which are no JSON object, in a call")
-        return changes
+    def call_tag(name: str) -> str:
+        return next_tag(f"the call of {name!r:.80}")
 
     for message in messages:
         content = message["content"]
@@ -111,7 +107,12 @@ def _tagged(
             with_tags = with_content(message, text_tag)
         else:
             with_tags = message | {"content": _with_one_tag(content, next_tag("the content"))}
-        tagged.append(with_calls(with_tags, call_tags))
+        with_tags = with_calls(with_tags, call_tag, by_id)
+        for call in with_tags.get("tool_calls", ()):
+            if isinstance(call["function"]["arguments"], str):
+                arguments = next_tag("a call's arguments, which are no JSON object,")
+                call["function"] = call["function"] | {"arguments": arguments}
+        tagged.append(with_tags)
     return tagged, items
 
 

@@ -153,6 +153,13 @@ class Shapes:
     # Tool calls.
 
     @cached_property
+    def writes_ids_for_names(self) -> bool:
+        """Whether the template writes a call's id alone, in which it expects the tool's name."""
+        call = probes.call()
+        prompt = self.tried(self.fitted([QUESTION, call]), tools=probes.TOOLS)
+        return NAME not in prompt and call["tool_calls"][0]["id"] in prompt
+
+    @cached_property
     def _call_shape(self) -> _CallShape:
         """The first shape in which the template writes a call, and best its arguments too."""
 

@@ -40,12 +40,15 @@ def with_content(message: Message, change: Callable[[str], str]) -> Message:
     return message | {"content": changed}
 
 
-def with_calls(message: Message, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Message:
-    """Return a message in which `change` has given each call's function some new fields."""
+def with_calls(message: Message, new_tag: Callable[[str], str], by_id: bool) -> Message:
+    """Return a message with `new_tag(name)` after each call's name or, `by_id`, after its id."""
+
+    def tagged(call: dict[str, Any]) -> dict[str, Any]:
+        name = call["function"]["name"]
+        if by_id and "id" in call:
+            return call | {"id": f"{call['id']}{new_tag(name)}"}
+        return call | {"function": call["function"] | {"name": name + new_tag(name)}}
+
     if "tool_calls" not in message:
         return message
-    calls = [
-        call | {"function": call["function"] | change(call["function"])}
-        for call in message["tool_calls"]
-    ]
-    return message | {"tool_calls": calls}
+    return message | {"tool_calls": list(map(tagged, message["tool_calls"]))}
