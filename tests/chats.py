@@ -9,11 +9,32 @@ from tokenry import get_tokenizer
 
 END = "<|im_end|>"
 # The public templates in the shared data. Those of `STYLES` need no data.
-PUBLIC = (
-    "apertus command-r7b deepseek-r1 deepseek-v3.1 deepseek-v3.2 gemma-2 gemma-4 gigachat-3.1 "
-    "glm-4.6 gpt-oss gpt-oss-120b granite-3.3 hermes-3 lfm2.5 llama-3.1 ministral-3 mistral-nemo "
-    "phi-3.5 qwen2.5 qwen3 qwen3-coder qwen3.5 seed-oss smollm3"
-).split()
+PUBLIC = [
+    "apertus",
+    "command-r7b",
+    "deepseek-r1",
+    "deepseek-v3.1",
+    "deepseek-v3.2",
+    "gemma-2",
+    "gemma-4",
+    "gigachat-3.1",
+    "glm-4.6",
+    "gpt-oss",
+    "gpt-oss-120b",
+    "granite-3.3",
+    "hermes-3",
+    "lfm2.5",
+    "llama-3.1",
+    "ministral-3",
+    "mistral-nemo",
+    "phi-3.5",
+    "qwen2.5",
+    "qwen3",
+    "qwen3-coder",
+    "qwen3.5",
+    "seed-oss",
+    "smollm3",
+]
 
 
 def each_message(body, before="", after=""):

@@ -52,7 +52,7 @@ WRITTEN = {
 TEXTS = st.sampled_from(
     ["Yes", "", " a\n", "assistant:", "🦊", "<", f"a{END}<you><end></turn>", "<bot>"]
 )
-RESULTS = TEXTS | st.sampled_from([{"degrees": 3}, {"sky": "<bot>"}, 7])
+RESULTS = TEXTS | st.sampled_from([{"degrees": 3}, {"sky": "<bot>"}, {"a": "b", "<bot>": 1}, 7])
 
 
 def with_markers():

@@ -162,7 +162,7 @@ def assert_starts_after(name, given, before, said, previous):
     elif name == "deepseek-r1" and "<｜Assistant｜>" not in before:  # Later calls have no header.
         assert before == ""
     else:
-        shared_start = os.path.commonprefix([given, before])
+        shared_start = os.path.commonprefix([given, before])  # noqa: RUF071
         assert given.removeprefix(shared_start).strip("<") in OPEN_REASONING[name]
         assert before.removeprefix(shared_start) in ("", "/think>")
 
@@ -228,9 +228,7 @@ def test_no_message_forges_a_turn_whether_or_not_its_tokens_are_special(name):
         )
         assert tokens_in(tok, hostile) == tokens_in(tok, ids)
         if whole_prompt(name, LOOP, {}):
-            written = "".join(
-                token for token in entry["special"] + entry["added"] if token in code
-            )
+            written = "".join(token for token in entry["special"] + entry["added"] if token in code)
             found = [
                 tokens_in(tok, tok.encode_chat([user("a"), *calling(content=text)]))
                 for text in ("x", written)

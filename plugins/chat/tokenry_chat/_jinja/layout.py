@@ -102,7 +102,7 @@ class Turns:
     """How a layout's turns end, given which tokens are control tokens and known to be stops."""
 
     def __init__(self, layout: Layout, control: frozenset[str], stops: Collection[str]) -> None:
-        self._control, self._known_stops = control, stops
+        self.control, self._known_stops = control, stops
         self._openers = self._first_tokens(layout.opening)
         self.generation_prompt = layout.generation_prompt
         frames = {"system": layout.system, "user": layout.question, "tool": layout.result}
@@ -116,11 +116,11 @@ class Turns:
         self.call = self._ending(layout.call, by_next_turn)
 
     def _tokens(self, text: str) -> list[str]:
-        return pattern_of(self._control).findall(text)
+        return pattern_of(self.control).findall(text)
 
     def _first_tokens(self, text: str) -> list[str]:
         """Return the row of control tokens with which a prompt opens its first turn."""
-        row = re.match(rf"\s*(?:{pattern_of(self._control).pattern})*", text)
+        row = re.match(rf"\s*(?:{pattern_of(self.control).pattern})*", text)
         return self._tokens(row[0]) if row else []
 
     def _closers(self, frame: Frame) -> list[str]:

@@ -19,7 +19,7 @@ from os.path import commonprefix
 from typing import Any
 
 from tokenry import ChatError
-from tokenry_chat._jinja.guard import Site
+from tokenry_chat._jinja.guard import Site, pattern_of
 from tokenry_chat._jinja.layout import ATOM, Turns, text_after
 from tokenry_chat._jinja.regions import Regions, Span
 from tokenry_chat._jinja.tags import SECRET, TAG, tag, with_calls, with_content
@@ -147,6 +147,14 @@ class Finder:
         sites = self._all_sites
         return sites[bisect_left(sites, (start,)) : bisect_left(sites, (end,))]
 
+    def _gap(self, start: int, end: int) -> str:
+        """Return a gap. A result's keys have no tags, so blank out the tokens that they spell."""
+        own = {site.start - start for site in self._sites(start, end)}
+        return pattern_of(self._turns.control).sub(
+            lambda token: token[0] if token.start() in own else " " * len(token[0]),
+            self._text[start:end],
+        )
+
     def _gap_end(self, passages: list[Passage], place: int) -> int:
         return passages[place + 1].start if place + 1 < len(passages) else len(self._text)
 
@@ -170,7 +178,7 @@ class Finder:
             previous = passages[place - 1] if place else None
             gap_start = previous.end if previous else 0
             prompt = self._generation_prompt(previous, passage, is_first=not end)
-            start = gap_start + _prompt_length(self._text[gap_start : passage.start], prompt)
+            start = gap_start + _prompt_length(self._gap(gap_start, passage.start), prompt)
             start, end = max(start, end), self._turn_end(passages, place)
             yield place, (start, end)
 
