@@ -1,6 +1,5 @@
-"""`Tokenizer.split`. Tokenry finds this by its entry point."""
+"""Cutting text to a budget of tokens: `Tokenizer.split` and `Tokenizer.truncate`."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from tokenry.plugin import hookimpl
@@ -8,13 +7,7 @@ from tokenry.plugin import hookimpl
 
 @hookimpl
 def tokenry_chunks() -> Any:
-    """Return the function that cuts a text into chunks."""
-    from tokenry._features.chunks import Chunker
+    """Offer the module with `split` and `truncate`, which is imported at the first such call."""
+    from importlib import import_module
 
-    def split(tokenizer: Any, text: str, max_tokens: int, overlap: int, **keywords: Any) -> Any:
-        return Chunker(tokenizer._codec, text, max_tokens, *keywords.values()).split(overlap)
-
-    def truncate(tokenizer: Any, text: str, max_tokens: int, side: str, **keywords: Any) -> Any:
-        return Chunker(tokenizer._codec, text, max_tokens, *keywords.values()).truncate(side)
-
-    return SimpleNamespace(split=split, truncate=truncate)
+    return import_module("tokenry_chunks._calls")
