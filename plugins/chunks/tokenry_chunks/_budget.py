@@ -1,6 +1,7 @@
 """A text, a number of tokens, and the means to count a slice of the text against it."""
 
 import operator
+from itertools import repeat
 from typing import Any
 
 from tokenry import LengthError, Tokenizer
@@ -44,6 +45,16 @@ class Budget:
         return self.tokenizer.count(
             self.text[start:end], add_special_tokens=self._adds, parse_special=self.parse_special
         )
+
+    def count_spans(self, starts: list[int], ends: list[int]) -> list[int]:
+        """Return about the tokens that each of some spans has inside the text."""
+        spans = map(self.text.__getitem__, map(slice, starts, ends))
+        # The space after a sentence is part of the next word's token, and no token of its own.
+        texts = list(map(str.removesuffix, spans, repeat(" ")))
+        counts = self.tokenizer.count_batch(
+            texts, add_special_tokens=False, parse_special=self.parse_special
+        )
+        return list(counts)
 
     def reach(self, anchor: int, bound: int, room: int, density: float) -> int:
         """Return about how far from `anchor` towards `bound` a slice of `room` tokens reaches.

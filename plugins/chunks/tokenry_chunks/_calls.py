@@ -5,7 +5,7 @@ from typing import Any
 
 from tokenry import Chunk, LengthError, OptionError, Tokenizer
 from tokenry_chunks._budget import Budget
-from tokenry_chunks._splitter import Splitter
+from tokenry_chunks._splitter import split_text
 from tokenry_chunks._truncate import fitting_end, fitting_start
 
 
@@ -19,10 +19,12 @@ def split(
             f"overlap={overlap} must be at least 0, and less than the {budget.tokens} tokens that "
             f"max_tokens={max_tokens} leaves for text. Lower it."
         )
-    return Splitter(budget, overlap).chunks() if text else []
+    return split_text(budget, overlap) if text else []
 
 
-def truncate(tokenizer: Tokenizer, text: str, max_tokens: int, *, side: str, **keywords: Any) -> str:
+def truncate(
+    tokenizer: Tokenizer, text: str, max_tokens: int, *, side: str, **keywords: Any
+) -> str:
     """Do what `Tokenizer.truncate` describes."""
     budget = Budget(tokenizer, text, max_tokens, **keywords)
     if side not in ("left", "right"):

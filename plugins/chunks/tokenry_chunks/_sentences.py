@@ -1,6 +1,10 @@
-"""Finds the sentence around a position."""
+"""Finds the sentences of a line or a paragraph that is too large for one chunk."""
 
 import re
+
+from tokenry_chunks._blocks import LEVEL
+
+SENTENCE = 3 * LEVEL
 
 #: Titles and other abbreviations that a capital may follow within the sentence.
 _TITLES = (
@@ -12,7 +16,6 @@ _ABBREVIATIONS = (
     "etc al Inc Ltd Co Corp Jr No no vol pp fig eq sec ch approx dept est resp incl usw "
     "Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Ave Blvd Rd"
 )
-_LONGEST_STOP = 8  # characters, with the quotes and brackets that close after it
 _CLOSERS = r"""["')\]}»”’」』）】》*_]"""
 
 
@@ -25,12 +28,13 @@ def _not_after(words: str) -> str:
     return "".join(rf"(?<!\b(?:{'|'.join(group)})\.)" for group in by_length.values())
 
 
-_STOP = rf"""
+_SENTENCE_END = re.compile(
+    rf"""
     [.!?…।॥؟۔։።။។。！？．｡] (?:
         (?<=[。！？｡।॥]) [。！？]*+ {_CLOSERS}*+
       | (?<=\D．)
       | (?<!\.) (?: {_CLOSERS}{{1,3}}+ (?=\s++[^a-z]) | (?=\s) )  # not in: "Why?" she asked
-      | (?= (?:{_CLOSERS}|\[\d++\]){{0,4}}+ \s )
+      | (?<=\.) (?= (?:{_CLOSERS}|\[\d++\]){{0,4}}+ \s )
         (?: (?<=[a-z]{{7}}\.)  # the usual case, and too long for an abbreviation
           | (?<!(?<![^\s(.])[A-Za-zА-Яа-я]\.)  # an initial, or the end of "e.g."
             (?<!(?<![^\s(])\d\.) (?<!(?<![^\s(])\d\d\.) (?<!(?<![^\n])\d\d\d\.)  # an item's number
@@ -40,20 +44,13 @@ _STOP = rf"""
         (?:{_CLOSERS}|\[\d++\])*+
     )
     (?: \s*\n | \s*+ )  # the next line keeps its indentation
-"""
-_NEXT_STOP = re.compile(_STOP, re.VERBOSE)
-_LAST_STOP = re.compile(".*" + _STOP, re.VERBOSE | re.DOTALL)
+    """,
+    re.VERBOSE,
+)
 
 
-def sentence_around(text: str, floor: int, position: int, ceiling: int) -> tuple[int, int]:
-    """Return the start and end of a sentence, within `floor` and `ceiling`."""
-    end = ceiling
-    for stop in _NEXT_STOP.finditer(text, max(floor, position - _LONGEST_STOP), ceiling):
-        if stop.end() > position:
-            position, end = min(position, stop.start()), stop.end()
-            break
-    # The search sees one character more, which may show that a stop ends no sentence.
-    before = _LAST_STOP.match(text, floor, position + 1)
-    if before and before.end() > position:
-        before = _LAST_STOP.match(text, floor, position)
-    return before.end() if before else floor, end
+def find_sentences(text: str, start: int, end: int) -> dict[int, int]:
+    """Return the depth at the start of each sentence but the first."""
+    depths = {stop.end(): SENTENCE for stop in _SENTENCE_END.finditer(text, start, end)}
+    depths.pop(end, None)
+    return depths

@@ -1,183 +1,201 @@
-"""Cuts a text into chunks, one after another.
+"""Packs a text's units into chunks.
 
-The density of the text so far, in characters for each token, says about where the budget runs
-out. The cut goes before the largest unit there that fits into the next chunk. The slice is then
-counted, and if the guess was off by a unit or more, the count gives a better one.
+The outline's counts only suggest where to cut. A slice can have more tokens than its parts had,
+so every chunk is counted again before it is returned.
+
+`start` and `end` are positions in the text, while `first`, `last` and `boundary` are indexes into
+the outline. `room` is the tokens that a chunk has for new text: all but those of its overlap.
 """
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
 from tokenry import Chunk
+from tokenry_chunks._blocks import PARAGRAPH, is_solid
 from tokenry_chunks._budget import Budget
-from tokenry_chunks._headings import last_section, section_ends_before, start_with_headings
-from tokenry_chunks._units import Units
-from tokenry_chunks._words import character_end, overlap_starts, parts_surrogates, word_end
+from tokenry_chunks._outline import outline_of, with_line_feeds
+from tokenry_chunks._words import cut_inside_span, overlap_starts
 
 # A chunk ends before a heading if it is then this full, or half full and the section fits the next.
 _FULL_ENOUGH = 0.8
-_HALF = 0.5
-# A unit is taken to fit, uncounted, if it seems to need less than this share of the room.
-_SURELY_FITS = 0.7
-# No unit is followed for more characters than this for each token of the budget.
-_HIGHEST_DENSITY = 24
-# A further unit is tried if it seems to fit in this many times the room that is left.
-_OPTIMISM = 1.1
-_ATTEMPTS = 8
+# Tokens by which an estimate may be off, besides one for each boundary within it.
+_ESTIMATE_ERROR = 4
 
 
-class Splitter:
-    """One text and one budget. `room` is a chunk's tokens for new text: all but the overlap's."""
+def split_text(budget: Budget, overlap: int) -> list[Chunk]:
+    """Return chunks that cover a text, which is not empty."""
+    text = budget.text
+    sample = min(len(text), 5 * budget.tokens + 1)
+    tokens = budget.count(0, sample)
+    if sample == len(text) and tokens <= budget.tokens:
+        return [Chunk(text, 0, sample)]
+    return _Splitter(budget, overlap, density=min(sample / max(tokens, 1), 5)).chunks()
 
-    def __init__(self, budget: Budget, overlap: int) -> None:
-        self._budget, self._overlap = budget, overlap
+
+class _Splitter:
+    """One text and one budget. `density` is about how many characters a token has."""
+
+    def __init__(self, budget: Budget, overlap: int, density: float) -> None:
+        self._budget, self._overlap, self._density = budget, overlap, density
         self._text, self._count = budget.text, budget.count
-        self._density = 4.0
+        self._layout = with_line_feeds(budget.text)
+        outline = outline_of(budget, self._layout, budget.tokens - overlap, density)
+        self._positions, self._depths, self._totals, self._lead_ins, self._sections = outline
+        # What the outline said of the chunks so far, and what they had.
+        self._estimated = self._counted = budget.tokens + 1
 
     def chunks(self) -> list[Chunk]:
-        """Return chunks that cover the text."""
-        text, room = self._text, self._budget.tokens
-        sample = min(len(text), 5 * room + 1)
-        tokens = self._count(0, sample)
-        if sample == len(text) and tokens <= room:
-            return [Chunk(text, 0, sample)]
-        self._density = sample / max(tokens, 1)
-        self._units = Units(text)
+        text, tokens = self._text, self._budget.tokens
         chunks: list[Chunk] = []
         done = 0
         while done < len(text):
-            end = self._chunk_end(done, room)
+            if self._overlap and chunks:
+                start, end = self._overlapping_chunk(chunks[-1].start, done)
+            else:
+                start, end = done, self._chunk_end(done, tokens)
             if end == done:
                 raise self._budget.too_small(f"the character {text[done]!r} at position {done}")
-            start = done
-            if self._overlap and chunks:
-                start = self._overlap_start(chunks[-1].start, done, end)
             chunks.append(Chunk(text[start:end], start, end))
-            done, room = end, self._budget.tokens - self._overlap
+            done = end
         return chunks
 
     def _chunk_end(self, start: int, room: int) -> int:
         """Return the end of the chunk at `start`, or `start` if not even a character fits."""
-        text = self._text
-        limit = start + int(room * self._density)
-        best, next_end = start, start  # what is known to fit, and the next cut after that
-        too_far = len(text) + 1
-        for _ in range(_ATTEMPTS):
-            end, following = self._cut(start, limit, room)
-            if following is None:
-                return end
-            if not best < end < too_far:
+        positions, totals = self._positions, self._totals
+        first = bisect_left(positions, start)
+        origin = totals[first]  # the total at `start`
+        if positions[first] > start:
+            reach = self._budget.reach(start, positions[first], room, self._density)
+            if reach < positions[first]:
+                return self._cut_inside_span(start, start, reach, room)
+            origin -= self._count(start, reach)
+        limit = origin + room * self._estimated / self._counted
+        while True:
+            last = bisect_right(totals, limit, first + 1) - 1
+            end, cut = self._best_end(start, first, last, origin, room)
+            if cut is None:
                 break
             tokens = self._count(start, end)
-            density = (end - start) / (tokens or 1)
-            self._density = (self._density + min(density, _HIGHEST_DENSITY)) / 2
-            if tokens <= room:
-                best, next_end = end, following
-                limit = end + int((room - tokens + 1) * self._density * _OPTIMISM)
-            else:
-                too_far = end
-                last_word = start + len(text[start:end].rstrip()) - 1
-                limit = max(min(start + int(room * density), last_word), start)
-            if best > start and (limit < next_end or next_end >= too_far):
-                break
-        return best if best > start else self._cut_after_search(start, room)
+            self._estimated += totals[cut] - origin
+            self._counted += tokens
+            if tokens <= room or cut == first:
+                return end
+            limit = totals[cut] - (tokens - room)
+        if end > start:
+            return end
+        reach = self._budget.reach(start, len(self._text), room, self._density)
+        return self._cut_inside_span(start, positions[last], reach, room)
 
-    def _cut(self, start: int, limit: int, room: int) -> tuple[int, int | None]:
-        """Return the best cut up to about `limit`, and the limit that would give a later one.
+    def _best_end(
+        self, start: int, first: int, last: int, origin: int, room: int
+    ) -> tuple[int, int | None]:
+        """Return where to cut up to the boundary `last`: as a position, and as a boundary.
 
-        The cut is `start` if there is none. The limit is None if the cut is counted and final.
+        It goes through the units that a cut at `last` would part, from the innermost outwards,
+        and cuts before the largest one that fits into the next chunk. The boundary is None if
+        the position needs no further count, or if it is `start` because no boundary will do.
         """
-        text, units = self._text, self._units
-        if limit >= len(text):
-            return len(text), len(text) + 1
-        half = start + int((limit - start) * _HALF)
-        section = last_section(units.folded, half, limit + 8)
-        if section is not None and half < section <= limit:
-            size = limit - start
-            is_full = section - start >= size * _FULL_ENOUGH
-            if is_full or section_ends_before(units.folded, limit, section + size):
-                return section, start + int((section - start) / _HALF)
-        ceiling = min(limit + _HIGHEST_DENSITY * self._budget.tokens + 1, len(text))
-        lead = end = start
-        for first, end in units.around(limit, start, ceiling):
-            lead = start_with_headings(units.folded, first)
-            if end == ceiling < len(text):
+        positions, depths = self._positions, self._depths
+        if last == len(positions) - 1:
+            return positions[last], last
+        end, cut = start, None
+        depth = depths[last] + 1
+        for boundary in range(last, first - 1, -1):
+            if depths[boundary] >= depth:
                 continue
-            if lead > start and not text[start:lead].isspace():
-                if end - lead < _SURELY_FITS * room * self._density or self._fit(lead, end, room):
-                    return lead, end
-            elif fitting := self._fit(start, end, room):
-                # The chunk starts with this unit, which fits though it seemed too long.
-                if fitting == end > limit:
-                    later, following = self._cut(start, end, room)
-                    if later > start:
-                        return later, following
-                return fitting, None
-            may_give_way = lead < first or room < self._budget.tokens
-            if may_give_way and units.is_solid(first) and (cut := self._cut_at_solid(start, lead, first, end)):
-                return cut
-        return (lead if lead > start and not text[start:lead].isspace() else start), end
+            inner_depth, depth = depth, depths[boundary]
+            candidate, unit_end, size_limit = self._unit_at(boundary, depth, last, room)
+            if not size_limit and depth < inner_depth - 1:
+                # A paragraph's first line has no boundary of its own, and may fit without the rest.
+                candidate, unit_end, size_limit = self._unit_at(
+                    boundary, inner_depth - 1, last, room
+                )
+            position = positions[candidate]
+            if candidate > first or (position > start and not self._text[start:position].isspace()):
+                if size_limit or end == start:
+                    end, cut = position, candidate
+            elif size_limit and (whole := self._end_within(start, positions[unit_end], size_limit)):
+                # The chunk starts with this unit, which fits though its estimate did not.
+                end, cut = whole, None
+            if depth == PARAGRAPH:
+                break
+        if cut is not None and self._sections:
+            cut = self._section_before(cut, origin, room)
+            end = positions[cut]
+        return end, cut
 
-    def _cut_at_solid(
-        self, start: int, lead: int, first: int, end: int
-    ) -> tuple[int, int | None] | None:
-        """Rather than be cut, a solid unit takes the overlap's room, and then leaves its heading."""
-        for position in sorted({max(lead, start), first}):
-            if fitting := self._fit(position, end, self._budget.tokens):
-                return (position, end) if position > start else (fitting, None)
-        return None
+    def _unit_at(self, boundary: int, depth: int, last: int, room: int) -> tuple[int, int, int]:
+        """Return where a chunk that holds a unit starts and ends, and the tokens that it may take.
 
-    def _fit(self, start: int, end: int, room: int) -> int | None:
-        """Return `end` if a unit fits, or the end of its last word if only that much does."""
-        sample = start + int(room * self._density * 1.4) + 8
-        if sample < end and self._count(start, sample) > room + 2:
+        Those are 0 if the unit has to be cut. Rather than be cut, a solid unit takes the room of
+        the overlap, and then parts with its lead-in.
+        """
+        depths, totals, tokens = self._depths, self._totals, self._budget.tokens
+        too_far = totals[boundary] + 2 * tokens + _ESTIMATE_ERROR
+        end = last + 1
+        while depths[end] > depth and totals[end] <= too_far:
+            end += 1
+        lead, position = boundary, self._positions[boundary]
+        if position in self._lead_ins:
+            lead = bisect_left(self._positions, self._lead_ins[position], 0, boundary)
+        if self._fits(lead, end, room):
+            return lead, end, room
+        if (lead < boundary or room < tokens) and is_solid(self._layout, position):
+            for candidate in (lead, boundary):
+                if self._fits(candidate, end, tokens):
+                    return candidate, end, tokens
+        return lead, end, 0
+
+    def _section_before(self, cut: int, origin: int, room: int) -> int:
+        """Return the start of the section that a cut is in, if the chunk is full enough there."""
+        positions, totals, sections = self._positions, self._totals, self._sections
+        following = bisect_right(sections, positions[cut])
+        if not following:
+            return cut
+        section = bisect_left(positions, sections[following - 1], 0, cut)
+        filled = totals[section] - origin
+        if filled <= room / 2:
+            return cut
+        if filled >= room * _FULL_ENOUGH:
+            return section
+        end = bisect_left(positions, sections[following]) if following < len(sections) else -1
+        return section if totals[end] - totals[section] <= room else cut
+
+    def _fits(self, first: int, last: int, limit: int) -> bool:
+        estimate = self._totals[last] - self._totals[first]
+        if abs(estimate - limit) > last - first + _ESTIMATE_ERROR:
+            return estimate < limit
+        start, end = self._positions[first], self._positions[last]
+        return self._end_within(start, end, limit) is not None
+
+    def _end_within(self, start: int, end: int, limit: int) -> int | None:
+        """Return `end` if the slice fits, or else the end of its last word if that much does."""
+        if self._count(start, end) <= limit:
+            return end
+        if end == len(self._text):  # whose last spaces would be a chunk of their own
             return None
-        tokens = self._count(start, end)
-        if tokens <= room:
-            return end
         trimmed = start + len(self._text[start:end].rstrip())
-        may_fit = start < trimmed and tokens - room <= 2 * (end - trimmed)
-        return trimmed if may_fit and self._count(start, trimmed) <= room else None
+        return trimmed if start < trimmed < end and self._count(start, trimmed) <= limit else None
 
-    def _cut_after_search(self, start: int, room: int) -> int:
-        """Return an end where guessing found none: by searching for where the room runs out."""
-        text, budget = self._text, self._budget
-        reach = budget.reach(start, len(text), room, self._density)
-        if reach == len(text):
-            return reach
-        self._density = min(max(reach - start, 1) / max(room, 1), _HIGHEST_DENSITY)
-        end, following = self._cut(start, reach, room)
-        if following is None or (end > start and self._count(start, end) <= room):
-            return end
-        if word := self._cut_after_word(start, reach, room):
-            return word
-        if room < budget.tokens:  # rather than be cut, a word takes the room of the overlap
-            further = budget.reach(start, len(text), budget.tokens, self._density)
-            if word := self._cut_after_word(start, further, budget.tokens):
-                return word
-        step = 1
-        while reach > start:
-            end = character_end(text, start, reach)
-            if end > start and self._count(start, end) <= room:
-                return end
-            reach, step = end - step, step * 2
-        end = start + 1 + parts_surrogates(text, start + 1)
-        return end if self._count(start, end) <= budget.tokens else start
+    def _cut_inside_span(self, start: int, floor: int, reach: int, room: int) -> int:
+        self._density = min(max(reach - start, 1) / max(room, 1), 16)
+        return cut_inside_span(self._budget, self._layout, start, floor, reach, room)
 
-    def _cut_after_word(self, start: int, reach: int, room: int) -> int | None:
-        units, step = self._units, 1
-        while reach > start and (end := word_end(units.plain, start, reach)):
-            if start_with_headings(units.folded, end) < end:
-                # Some of the text must stay with a heading, even if that is part of a word.
-                end = word_end(units.plain, end, reach) or character_end(self._text, end, reach)
-            if self._count(start, end) <= room:
-                return end
-            reach, step = end - step, step * 2
-        return None
+    def _overlapping_chunk(self, previous_start: int, done: int) -> tuple[int, int]:
+        """Return the span of a chunk that repeats the end of the one before, up to `done`."""
+        tokens = self._budget.tokens
+        start, shared = next(self._overlaps(previous_start, done, self._overlap))
+        end = self._chunk_end(done, tokens - shared)
+        if start == done or self._count(start, end) <= tokens:
+            return start, end
+        # The new text took some of the overlap's room.
+        overlaps = self._overlaps(start, done, min(shared, tokens - self._count(done, end)))
+        return next(at for at, _ in overlaps if at == done or self._count(at, end) <= tokens), end
 
-    def _overlap_start(self, previous_start: int, done: int, end: int) -> int:
-        """Return where a chunk starts that repeats the end of the one before, up to `done`."""
-        budget = self._budget
-        shared = min(self._overlap, budget.tokens - self._count(done, end))
-        earliest = budget.reach(done, previous_start + 1, shared, self._density)
-        for start in overlap_starts(self._text, self._units.plain, earliest, done):
-            if self._count(start, done) <= shared and self._count(start, end) <= budget.tokens:
-                return start
-        return done
+    def _overlaps(self, after: int, done: int, room: int) -> Iterator[tuple[int, int]]:
+        """Yield the starts of overlaps with their tokens, from the best to the empty one."""
+        earliest = self._budget.reach(done, after + 1, room, self._density)
+        for start in overlap_starts(self._text, self._layout, earliest, done):
+            if (tokens := self._count(start, done)) <= room:
+                yield start, tokens
+        yield done, 0

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from tokenry_chunks._budget import Budget
+
 _LONGEST_CLUSTER = 32
 _FIRST_UNSPACED_SCRIPT = "\u0e00"  # Thai; the scripts of East Asia come after it
 
@@ -18,7 +20,45 @@ _WORD_START = re.compile(r"(?<=\s)\S")
 _LINE_OR_SENTENCE_START = re.compile(r"\n(?![^\S\n]*+\n)|(?<=\w{4})[.!?] ++(?=\S)|[。！？]")
 
 
-def word_end(layout: str, start: int, limit: int) -> int | None:
+def cut_inside_span(
+    budget: Budget, layout: str, start: int, floor: int, reach: int, room: int
+) -> int:
+    """Return an end up to `reach` that fits, or `start` if not even one character does.
+
+    If it can, the cut is after a word that lies past `floor`, the end of the chunk's heading.
+    """
+    text = budget.text
+    if reach == len(text):
+        return reach
+    floor = floor if start < floor < reach else start
+    if end := _cut_after_word(budget, layout, start, floor, reach, room):
+        return end
+    if room < budget.tokens:  # rather than be cut, a word takes the room of the overlap
+        further = budget.reach(start, len(text), budget.tokens, (reach - start) / room)
+        if end := _cut_after_word(budget, layout, start, floor, further, budget.tokens):
+            return end
+    step = 1
+    while reach > start:
+        end = _character_end(text, start, reach)
+        if end > start and budget.count(start, end) <= room:
+            return end
+        reach, step = end - step, step * 2
+    end = start + 1 + parts_surrogates(text, start + 1)
+    return end if budget.count(start, end) <= budget.tokens else start
+
+
+def _cut_after_word(
+    budget: Budget, layout: str, start: int, floor: int, reach: int, room: int
+) -> int | None:
+    step = 1
+    while reach > floor and (end := _word_end(layout, floor, reach)):
+        if budget.count(start, end) <= room:
+            return end
+        reach, step = end - step, step * 2
+    return None
+
+
+def _word_end(layout: str, start: int, limit: int) -> int | None:
     """Return the end of the last line, or else word, after `start` and up to `limit`."""
     if line := _LAST_LINE_END.match(layout, start, limit):
         return line.end()
@@ -35,7 +75,7 @@ def word_end(layout: str, start: int, limit: int) -> int | None:
     return None if is_far and layout[limit - 1] >= _FIRST_UNSPACED_SCRIPT else found.end()
 
 
-def character_end(text: str, start: int, limit: int) -> int:
+def _character_end(text: str, start: int, limit: int) -> int:
     """Move a cut back, so that it parts no surrogates and, if it can, no marks or emoji."""
     if limit < len(text):
         for end in range(limit, max(start, limit - _LONGEST_CLUSTER), -1):

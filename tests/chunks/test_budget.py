@@ -29,7 +29,9 @@ def check_split(tok, text, budget, overlap, **keywords):
 
 
 @pytest.mark.parametrize(("budget", "overlap"), [(9, 0), (12, 5), (40, 0), (128, 30)])
-@pytest.mark.parametrize("keywords", [{}, {"add_special_tokens": False, "parse_special": False}])
+@pytest.mark.parametrize(
+    "keywords", [{"parse_special": True}, {"add_special_tokens": False, "parse_special": False}]
+)
 def test_chunks_fit_when_encoded_again_and_cover_the_text(each, budget, overlap, keywords):
     chunks = check_split(each, LONG, budget, overlap, **keywords)
     assert not overlap or any(two.start < one.end for one, two in pairwise(chunks))
@@ -38,10 +40,10 @@ def test_chunks_fit_when_encoded_again_and_cover_the_text(each, budget, overlap,
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_truncating_gives_a_slice_that_fits(each, side):
     for text in tiny.random_texts(150, ["</s>"]):
-        kept = each.truncate(text, 9, side=side)
+        kept = each.truncate(text, 9, side=side, parse_special=True)
         assert text.startswith(kept) if side == "right" else text.endswith(kept)
-        assert each.count(kept) <= 9
-        assert kept == text or each.count(text) > 9
+        assert each.count(kept, parse_special=True) <= 9
+        assert kept == text or each.count(text, parse_special=True) > 9
 
 
 def test_truncating_keeps_as_many_tokens_as_fit(each):

@@ -1,0 +1,240 @@
+"""Finds the blocks of a text: sections, paragraphs, fenced code and definitions.
+
+A boundary is a position at which a chunk may start. Its depth says how much a cut there hurts:
+the further a line is indented, the more. The unit that starts at a boundary runs to the next one
+that is no deeper, so a function holds its body and an item of a list its paragraphs.
+
+Prose, Markdown and source code share one set of rules, because documents mix them.
+"""
+
+import re
+
+PARAGRAPH = 0
+#: More than any indentation, so that its multiples order the kinds of boundaries.
+LEVEL = 1_000_000
+
+_PADDING = "\n\n"  # makes the first line look like any other that follows an empty one
+_LONGEST_HEADINGS = 400  # characters; a longer run of headings is a list, and may be cut
+_LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened no string
+_COMMENT_MARKS = ("#", "//", "/*", "--")
+
+_DEFINITION = r"""
+    def[ ][\w.?!]++[ ]?[(\[\n] | async[ ]def[ ] | class[ ]\w++[(:\[]
+    | func[ ][^\n]*+(?:(?<=\()|(?<=\([ ])) | fn[ ]\w++[(<] | pub[^\n ]*+[ ]fn[ ]
+    # A signature that ends in a brace, which is no control statement.
+    | (?=[^\n]*+(?:(?<=\{)|(?<=\{[ ]))) (?!(?:if|else|for|while|switch|catch)\b|[})]) [^\n(]++\(
+"""
+#: A line that goes on with the statement above it, though it is not indented further.
+CONTINUATION = r"""
+    [\])}{][^\w\n]*+(?:\n|else|catch|finally) | \)[ ]-> | end[ ]*+\n
+    | (?:else|elif|except|finally)\b[^\n]*[:{][ ]*+\n
+"""
+# Each alternative ends in an empty group that names it: `re` rejects a line much sooner when the
+# alternatives start with a literal than when they start with a group.
+_BLOCK_START = re.compile(
+    rf"""
+    \n (?P<blank> (?:[ \t]*+\n)++ )?+
+    (?= (?P<indent> [ \t]*+ ) (?:
+        ```++[^`\n]*+\n (?P<fence>)
+      | ~~~ (?P<tildes>)
+      | \#(?<=\n\#)\#{{0,5}}[ ] (?P<heading>)
+      | [-=^*](?<=\n.)[-=^*]{{2,}}+[ ]*+\n (?P<underline>)
+      | \*/[ ]*+\n (?P<comment_end>)
+      | @\w (?P<decorator>)
+      | (?:{_DEFINITION}) (?P<definition>)
+      | (?(blank) (?: (?:{CONTINUATION}) (?P<continuation>)
+                    | (?<=\n)(?:\#|\w++:[ ]*+\n) (?P<margin>) )?
+                | (?!) )
+    ) )
+    """,
+    re.VERBOSE,
+)
+_NEXT_LINE = re.compile(r"[^\n]*+\n(?P<blank>(?:[ \t]*+\n)*+)(?P<indent>[ \t]*+)")
+_INDENTED_LINE_FOLLOWS = re.compile(r"[^\n]*+\n(?:#[^\n]*+\n|[ \t]*+\n){0,40}+[ \t]")
+_FENCE_MARK = re.compile(r"`+|~+")
+_SOLID = re.compile(
+    # The last alternative is a signature whose brace opens on a later line.
+    rf"[ \t]*+(?: ``` | ~~~ | \| | @\w | {_DEFINITION} | (?:[^\n]++\n){{1,8}}?[ \t]*+\{{[ ]*+\n )",
+    re.VERBOSE,
+)
+
+
+def is_solid(text: str, position: int) -> bool:
+    """Say whether a fenced block, a table or a definition starts here: these are cut last."""
+    return _SOLID.match(text, position) is not None
+
+
+def find_blocks(text: str) -> tuple[dict[int, int], dict[int, int], list[int]]:
+    """Return each boundary's depth, the start of its lead-in if it has one, and the sections.
+
+    A lead-in is what stays with the unit after it: a heading, a comment or a decorator.
+    """
+    scanner = _Scanner(_PADDING + text)
+    scanner.scan()
+    shift = len(_PADDING)
+    depths = {position - shift: depth for position, depth in scanner.depths.items()}
+    lead_ins = {position - shift: lead - shift for position, lead in scanner.lead_ins.items()}
+    if depths and 0 not in depths:
+        lead_ins[min(depths)] = 0  # empty lines at the start are no chunk of their own
+    return depths, lead_ins, [position - shift for position in scanner.sections]
+
+
+class _Scanner:
+    """Goes once through the lines that may start a block."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.depths: dict[int, int] = {}
+        self.lead_ins: dict[int, int] = {}
+        self.sections: list[int] = []
+        self._previous = len(_PADDING)
+        self._base_depth = PARAGRAPH  # that of a line at the margin, which is more inside a fence
+        self._fence_close = 0  # where the closing line of the open fence starts
+        self._unclosed_marks: set[str] = set()
+        self._decorator = 0  # where the decorators start that still wait for their definition
+        self._triple_quotes = [
+            quotes for quotes in ('"""', "'''") if quotes in text and "def " in text
+        ]
+        self._quotes_counted_to = 0
+
+    def scan(self) -> None:
+        for line in _BLOCK_START.finditer(self.text):
+            position, kind = line.end(), line.lastgroup
+            indent = line.end("indent") - position
+            if position >= self._fence_close:
+                self._base_depth = PARAGRAPH
+                if position == self._fence_close:
+                    continue
+            depth = self._base_depth + indent
+            if self._triple_quotes and depth == PARAGRAPH and self._is_in_string(position, kind):
+                if line["blank"]:
+                    self._add(position, LEVEL - 1)
+            elif kind == "indent":  # the last group of a paragraph's ordinary first line
+                self.depths[position] = depth
+                self._previous = position
+            else:
+                self._read_marked_line(line, kind, depth)
+
+    def _add(self, position: int, depth: int) -> None:
+        self.depths[position] = depth
+        self._previous = position
+
+    def _read_marked_line(self, line: re.Match[str], kind: str | None, depth: int) -> None:
+        position, follows_blank = line.end(), line["blank"] is not None
+        in_fence = position < self._fence_close
+        if kind in ("definition", "decorator"):
+            self._read_definition(line, depth, is_decorator=kind == "decorator")
+        elif kind == "comment_end":
+            self._read_comment_end(position)
+        elif kind in ("heading", "margin") and self._interrupts_indented_code(line):
+            pass
+        elif kind == "heading" and not in_fence:
+            self._add_heading(position, position)
+        elif kind in ("underline", "tildes") and not in_fence and self._underlines_title(line):
+            self._add_heading(self._previous, position)
+        elif kind in ("fence", "tildes") and not in_fence:
+            self._open_fence(line, depth)
+        elif follows_blank:
+            self._add(position, depth + (kind == "continuation"))
+
+    def _add_heading(self, start: int, last_line: int) -> None:
+        self._add(start, PARAGRAPH)
+        lead_in = self.lead_ins.get(start, start)
+        if lead_in == start:
+            self.sections.append(start)
+        following = _NEXT_LINE.match(self.text, last_line)
+        if following is not None:
+            position, text_start = following.span("indent")
+            self._add(position, PARAGRAPH + text_start - position)
+            self.lead_ins[position] = lead_in if start - lead_in < _LONGEST_HEADINGS else start
+
+    def _underlines_title(self, line: re.Match[str]) -> bool:
+        """A title is a paragraph's first line, or its second if a rule stands above it too."""
+        text, start = self.text, self._previous
+        if line["blank"] or not 0 < line.start() - start < _LONGEST_HEADINGS:
+            return False
+        *above, _ = text[start : line.start()].split("\n")
+        rule = text[line.end() : text.find("\n", line.end())].rstrip()
+        is_rule = len(set(rule)) == 1 and rule != "~~~"
+        return is_rule and (not above or (len(above) == 1 and above[0].rstrip() == rule))
+
+    def _open_fence(self, line: re.Match[str], depth: int) -> None:
+        position = line.end()
+        self._add(position, depth)
+        opening = _FENCE_MARK.match(self.text, line.end("indent"))
+        assert opening is not None
+        mark = opening[0]
+        if mark in self._unclosed_marks:
+            return
+        closing_line = re.compile(rf"\n[ \t]*+{mark}++[ \t]*+(?=\n|\Z)")
+        closing = closing_line.search(self.text, position)
+        if closing is None:
+            self._unclosed_marks.add(mark)  # so that no later line searches the rest in vain
+            return
+        self._fence_close = closing.start() + 1
+        self._base_depth = depth + 1
+        if following := _NEXT_LINE.match(self.text, self._fence_close):
+            self.depths[following.start("indent")] = PARAGRAPH + len(following["indent"])
+
+    def _read_definition(self, line: re.Match[str], depth: int, is_decorator: bool) -> None:
+        position = line.end()
+        lead_in = position
+        if not line["blank"] and self._decorator == self._previous:
+            if is_decorator:
+                return
+            lead_in = self._decorator
+        elif not line["blank"] and position not in self.lead_ins:
+            lead_in = self._start_of_comments(position)
+        self._lead(lead_in, position, depth)
+        self._add(position, depth)
+        self._decorator = position if is_decorator else 0
+
+    def _lead(self, lead_in: int, position: int, depth: int) -> None:
+        if lead_in < position:
+            self.depths.setdefault(lead_in, depth)
+            self.lead_ins[position] = self.lead_ins.get(lead_in, lead_in)
+
+    def _start_of_comments(self, position: int) -> int:
+        """Return the start of the comments right above a line, or of the class that it opens."""
+        text, start = self.text, position
+        while start > self._previous:
+            above = text.rfind("\n", 0, start - 1) + 1
+            words = text[above:start].strip()
+            opens_class = above == self._previous and words.endswith((":", "{"))
+            if not words.startswith(_COMMENT_MARKS) and not opens_class:
+                break
+            start = above
+        return start
+
+    def _read_comment_end(self, position: int) -> None:
+        following = _NEXT_LINE.match(self.text, position)
+        opening = self.text.rfind("/*", self._previous, position)
+        if following is None or following["blank"] or opening < 0:
+            return
+        start = self.text.rfind("\n", 0, opening) + 1
+        depth = self._base_depth + len(following["indent"])
+        self._lead(start, following.start("indent"), depth)
+        self._add(following.start("indent"), depth)
+
+    def _interrupts_indented_code(self, line: re.Match[str]) -> bool:
+        """Say whether a line at the margin is a comment, directive or label inside a function."""
+        text = self.text
+        if not _INDENTED_LINE_FOLLOWS.match(text, line.end()):
+            return False
+        above = text[text.rfind("\n", 0, line.start()) + 1 : line.start()]
+        if text[line.end()] != "#":  # a label in C, and not a key in YAML
+            return above.rstrip().endswith((";", "}"))
+        is_inside = self.depths.get(self._previous, 0) > self._base_depth
+        return above.startswith((" ", "\t")) or (above.startswith("#") and is_inside)
+
+    def _is_in_string(self, position: int, kind: str | None) -> bool:
+        """Say whether a line at the margin is inside one of Python's triple-quoted strings."""
+        text, start = self.text, self._quotes_counted_to
+        # A miscount must not spoil the rest of a file, so counting starts again at a definition.
+        if kind != "definition" and position - start < _LONGEST_STRING:
+            for quotes in self._triple_quotes:
+                is_open = text.count(quotes, start, position) % 2 == 1
+                if is_open and text.find(quotes, position, position + _LONGEST_STRING) >= 0:
+                    return True
+        self._quotes_counted_to = position
+        return False
