@@ -16,3 +16,11 @@ def tokenry_chat(tokenizer: Tokenizer) -> Any:
     from tokenry_chat._chats import Chats
 
     return Chats(tokenizer)
+
+
+@hookimpl
+def tokenry_chat_formats() -> list[Any]:
+    """Offer Mistral's chat format and Harmony."""
+    from tokenry_chat._makers import FORMATS
+
+    return FORMATS
