@@ -7,6 +7,7 @@ import pytest
 import tokenizers
 from bpe_backend.helpers import pipeline, random_texts, splitting, write_json
 from bpe_backend.random_pipelines import RandomPipeline
+from hf_backend.helpers import lag_detector
 
 import tiny
 from support import model_folder, run_python
@@ -26,13 +27,21 @@ def tiny_parts(monkeypatch):
     monkeypatch.setattr("tokenry_hf._engine._GROUP_CHARACTERS", 1000)
 
 
+def uncut_offsets(tok, text):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokenry_hf._engine.PART_CHARACTERS", len(text))
+        return tok.annotate(text).offsets
+
+
 def assert_like_the_whole(path, *texts):
-    ours, reference = get_tokenizer(path, backend="hf"), tokenizers.Tokenizer.from_file(str(path))
-    empty = reference.encode("").ids
+    ours = get_tokenizer(path, backend="hf", split_special_tokens=False)
+    reference = tokenizers.Tokenizer.from_file(str(path))
+    empty, lags = reference.encode("").ids, lag_detector(reference)
     for text in texts:
         expected, found = reference.encode(text), ours.annotate(text)
         assert ours.encode(text) == found.ids == expected.ids
-        assert (found.offsets, found.word_ids) == (expected.offsets, expected.word_ids)
+        assert found.word_ids == expected.word_ids
+        assert found.offsets == (uncut_offsets(ours, text) if lags(text) else expected.offsets)
         assert ours.count(text) == len(expected)
         assert ours.encode_batch([text, ""]).tolist() == [expected.ids, empty]
     return ours

@@ -27,7 +27,7 @@ def texts_of(tok, text):
 def mapped(request):
     """T5's character map, which removes control characters, before a few pieces."""
     published = json.loads((hub_folder("google-t5/t5-small") / "tokenizer.json").read_bytes())
-    pieces = ["<unk>", "▁", "▁blue", "▁owl", "blue", "owl", "fi"]
+    pieces = ["<unk>", "▁", "▁blue", "▁owl", "blue", "owl", "f", "i"]
     small = tokenizers.Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], 0))
     small.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=request.param)
     small.add_special_tokens(["<s>"])
@@ -40,6 +40,7 @@ def test_offsets_do_not_lag_after_a_removed_first_character(mapped):
     tok, _ = mapped
     assert texts_of(tok, "\x01blue owl") == ["blue", " owl"]
     assert texts_of(tok, "\x01\x02owl<s>\x01blue owl") == ["owl", "<s>", "blue", " owl"]
+    assert texts_of(tok, "owlﬁ\x01 owl") == ["owl", "ﬁ", "ﬁ", " owl"]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

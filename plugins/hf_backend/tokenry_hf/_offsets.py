@@ -21,8 +21,9 @@ from tokenry_pretrained import Pipeline
 
 Offsets = list[tuple[int, int]]
 
-# Each of these is a grapheme by itself, so it changes nothing in the text that follows it.
-_SHIELDS = "\n\0\u2028"
+# A character map goes by graphemes. Each of these is one by itself, whatever stands beside it.
+_CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\0\r"]
+_PLACEHOLDER = "\U000e0000"
 _UTF8_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 _BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 _DROPPED = "\0a character without a token"
@@ -86,25 +87,32 @@ def _variant(tokenizer: Any, model: Any, normalizer: Any) -> Any:
     return variant
 
 
-# A character map that removes the first character
+# A character map that removes characters
 
 
 def _shielded(steps: list[dict[str, Any]]) -> Any:
-    """Return the same normalizer, in which a character map never sees a first character to remove.
-
-    A shield goes before the text, and whatever the map makes of it is taken off again.
-    """
+    """Return the same normalizer, with each character map between steps that keep offsets true."""
     chain = []
     for step in steps:
         document = {"normalizer": step, "model": {"type": "BPE", "vocab": {}, "merges": []}}
-        normalizer: Any = tokenizers.Tokenizer.from_str(json.dumps(document)).normalizer
-        shield = next(filter(normalizer.normalize_str, _SHIELDS), None)
-        if step["type"] != "Precompiled" or shield is None:
-            chain.append(normalizer)
-            continue
-        at_start = tokenizers.Regex(rf"\A[\s\S]{{{len(normalizer.normalize_str(shield))}}}")
-        chain += [normalizers.Prepend(shield), normalizer, normalizers.Replace(at_start, "")]
+        normalizer = tokenizers.Tokenizer.from_str(json.dumps(document)).normalizer
+        chain += _around_map(normalizer) if step["type"] == "Precompiled" else [normalizer]
     return normalizers.Sequence(chain)
+
+
+def _around_map(character_map: Any) -> list[Any]:
+    steps, mapped = [character_map], character_map.normalize_str
+    # The map books a removed character on the one before it, so that the "i" of a ligature "fi"
+    # would point at a control character that follows. `Replace` removes these in its place.
+    removed = "".join(rf"\x{{{ord(control):x}}}" for control in _CONTROLS if not mapped(control))
+    if removed and mapped(_PLACEHOLDER) == _PLACEHOLDER:
+        hide = normalizers.Replace(tokenizers.Regex(f"[{removed}]"), _PLACEHOLDER)
+        steps = [hide, *steps, normalizers.Replace(_PLACEHOLDER, "")]
+    # Any other needs a character before it, and whatever the map makes of that is taken off again.
+    if shield := next(filter(mapped, _CONTROLS), None):
+        at_start = tokenizers.Regex(rf"\A[\s\S]{{{len(mapped(shield))}}}")
+        steps = [normalizers.Prepend(shield), *steps, normalizers.Replace(at_start, "")]
+    return steps
 
 
 # BPE that drops a character
