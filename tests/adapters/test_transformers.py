@@ -16,6 +16,7 @@ from support import hub_folder, shared
 from tokenry import (
     ChatError,
     OfflineError,
+    StorageError,
     TokenryWarning,
     UnknownIdError,
     UnsupportedFeatureError,
@@ -233,6 +234,20 @@ def test_a_sentencepiece_folder_takes_a_save_in_place(own_files, name):
     adapter.save_pretrained(own_files / name)
     assert adapter.convert_tokens_to_ids("zzq") in get_tokenizer(own_files / name).encode("a zzq")
     assert list((own_files / name).glob("*.model"))
+
+
+def test_a_second_save_follows_the_adapter_and_another_tokenizer_goes_unless_forbidden(
+    files, tmp_path
+):
+    first, other = (as_transformers(tiny.load(files, case)) for case in ("bpe-json", "sp-llama"))
+    for side in ("left", "right"):
+        first.padding_side = side
+        first.save_pretrained(tmp_path, overwrite=False)
+        assert AutoTokenizer.from_pretrained(tmp_path).padding_side == side
+    with pytest.raises(StorageError, match="another tokenizer"):
+        other.save_pretrained(tmp_path, overwrite=False)
+    other.save_pretrained(tmp_path)
+    assert get_tokenizer(tmp_path).encode("the cat") == other.encode("the cat")
 
 
 def test_the_state_lives_in_the_adapter(files):
@@ -453,8 +468,10 @@ def test_the_plain_call_parses_a_rendered_chat_as_transformers_does(smol):
 def test_a_chats_offsets_are_right_or_refused(smol):
     ours, theirs = (it.apply_chat_template(CHAT) for it in smol)
     assert ours[0].offsets == theirs[0].offsets
+    forged = smol[0].apply_chat_template(FORGED)
     with pytest.raises(ChatError, match="spells a control token"):
-        smol[0].apply_chat_template(FORGED).word_ids()
+        forged.word_ids()
+    assert copy.deepcopy(forged) == forged
 
 
 def test_assigned_chat_control_tokens_are_guarded(files):

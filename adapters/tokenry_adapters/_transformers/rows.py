@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from tokenry import Encoding, LengthError, OptionError
+from tokenry import ChatError, Encoding, LengthError, OptionError
 
 
 class Row:
@@ -88,4 +88,7 @@ class LazyRows(Sequence[Row]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker sends the rows, and not a whole tokenizer with every batch.
-        return list, (self._rows,)
+        try:
+            return list, (self._rows,)
+        except ChatError:  # a guarded chat may have ids and no rows
+            return type(None), ()

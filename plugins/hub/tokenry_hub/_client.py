@@ -20,13 +20,12 @@ from huggingface_hub import constants, errors, utils
 
 from tokenry import DownloadError, GatedRepoError, OfflineError, TokenryError, UnknownTokenizerError
 from tokenry.plugin import Request
+from tokenry_hub._record import Sizes
 
 # These modules load their names lazily, which hides them from type checkers.
 hub: Any = huggingface_hub
 hub_utils: Any = utils
 Answer = TypeVar("Answer")
-# Each file's size in bytes, or None where a mirror does not say.
-Sizes = dict[str, int | None]
 
 _COMMIT = re.compile("[0-9a-f]{40}")
 _TIMEOUT_SECONDS = 30.0

@@ -28,10 +28,20 @@ from tokenry.plugin import (
     read_ranged,
     write_cache,
 )
-from tokenry_hub._record import Record, our_folder, read_record, record_path, stamp_of, write_record
+from tokenry_hub._record import (
+    Record,
+    Sizes,
+    our_folder,
+    read_record,
+    read_sizes,
+    record_path,
+    stamp_of,
+    write_record,
+    write_sizes,
+)
 
 if TYPE_CHECKING:
-    from tokenry_hub._client import HubClient, Sizes
+    from tokenry_hub._client import HubClient
     from tokenry_hub._unlisted import UnlistedSnapshot
 
 
@@ -55,10 +65,15 @@ class HubFolder(Folder):
         self._unlisted: UnlistedSnapshot | None = None
         self._downloaded: list[str] = []
         self._is_latest = False
-        if self._record and self._record.is_current():
-            self.commit, self._sizes, self._snapshot, _ = self._record
+
+        commit = None if request.refresh else self._cached_commit()
+        if commit is not None:
+            self.commit = commit
+            known = read_sizes(repo, commit) or self._client.cached_sizes(commit)
+            self._sizes = known or self._list_cached_commit(commit)
         else:
-            self.commit, self._sizes = self._find_commit()
+            self._is_latest = True
+            self.commit, self._sizes = self._client.list_files(self._revision)
 
     @cached_property
     def _client(self) -> HubClient:
@@ -66,14 +81,11 @@ class HubFolder(Folder):
 
         return HubClient(self._repo, self._request, self._hub_cache)
 
-    def _find_commit(self) -> tuple[str, Sizes]:
-        commit = None if self._request.refresh else self._client.cached_commit()
-        if self._record and commit in (None, self._record.commit):
-            return self._record.commit, self._record.sizes
-        if commit is None:
-            self._is_latest = True
-            return self._client.list_files(self._revision)
-        return commit, self._client.cached_sizes(commit) or self._list_cached_commit(commit)
+    def _cached_commit(self) -> str | None:
+        if self._record and self._record.is_current():
+            self._snapshot = self._record.snapshot
+            return self._record.commit
+        return self._client.cached_commit() or (self._record.commit if self._record else None)
 
     def _list_cached_commit(self, commit: str) -> Sizes:
         """Ask the Hub for the files of a commit that another library cached, or do without."""
@@ -141,6 +153,8 @@ class HubFolder(Folder):
             return
         if self._is_latest or self._downloaded:
             self._client.note_in_cache(self.commit, self._downloaded, is_latest=self._is_latest)
-        record = Record(self.commit, self._sizes, self._snapshot, stamp_of(self._snapshot))
+        record = Record(self.commit, self._snapshot, stamp_of(self._snapshot))
+        if read_sizes(self._repo, self.commit) is None:
+            write_sizes(self._repo, self.commit, self._sizes)
         if record != self._record:
             write_record(self._record_path, record)

@@ -15,19 +15,20 @@ from typing import NamedTuple
 
 from tokenry.plugin import cache_dir, write_cache
 
+# Every file of a commit, with its size in bytes, or None where a mirror does not say.
+Sizes = dict[str, int | None]
+
 
 class Record(NamedTuple):
     """A revision of a repository, as it was last loaded.
 
     Attributes:
         commit: The commit that the revision stood for.
-        sizes: Every file of that commit, with its size if the Hub gave one.
         snapshot: The folder into which the client put that commit's files, if it fetched any.
         stamp: When the folder around `snapshot` had last changed.
     """
 
     commit: str
-    sizes: dict[str, int | None]
     snapshot: str | None
     stamp: int | None
 
@@ -65,3 +66,15 @@ def read_record(path: Path) -> Record | None:
 def write_record(path: Path, record: Record) -> None:
     """Keep a record, where the cache can be written."""
     write_cache(path, json.dumps(record._asdict()).encode())
+
+
+def read_sizes(repo: str, commit: str) -> Sizes | None:
+    """Return the list of a commit's files, or None if it is absent or damaged."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((our_folder(repo) / commit / "files.json").read_bytes()))
+    return None
+
+
+def write_sizes(repo: str, commit: str, sizes: Sizes) -> None:
+    """Keep the list of a commit's files, where the cache can be written."""
+    write_cache(our_folder(repo) / commit / "files.json", json.dumps(sizes).encode())
