@@ -140,7 +140,7 @@ FUSE = {"type": "Fuse"}
 STRIP = {"type": "Strip", "content": " ", "start": 2, "stop": 0}
 REPLACE = {"type": "Replace", "pattern": {"String": "a"}, "content": "b"}
 DECLINED = {
-    "dropout": characters("a", dropout=0.1),
+    "dropout": characters("a", dropout=2),
     "byte fallback together": characters("a", byte_fallback=True, end_of_word_suffix="</w>"),
     "unknown token": characters("a", unk_token="?"),
     "without the subword prefix": characters(

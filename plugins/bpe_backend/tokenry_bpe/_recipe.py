@@ -19,7 +19,7 @@ TEXT_BYTES = bytes([*range(0xC0), *range(0xC2, 0xF5)])
 """The bytes that can occur in UTF-8."""
 
 
-# Splitters: each cuts the pieces of the one before. Empty pieces are dropped.
+# Pre-tokenizers: each cuts the pieces of the one before. Empty pieces are dropped.
 
 
 class Pattern(NamedTuple):
@@ -76,7 +76,7 @@ class Metaspace(NamedTuple):
 Splitter = Pattern | Runs | Delimited | Words | Metaspace
 
 
-# Normalizers: each rewrites a stretch of text between added tokens.
+# Normalizers: each rewrites a segment of text between added tokens.
 
 
 class NormalForm(NamedTuple):
@@ -126,7 +126,7 @@ class Strip(NamedTuple):
 
 
 class Prepend(NamedTuple):
-    """Puts text that is not empty in front of a stretch that is not empty."""
+    """Puts text that is not empty in front of a segment that is not empty."""
 
     text: str
 
@@ -152,7 +152,8 @@ class Bpe(NamedTuple):
 
     All but the first take `prefix`, and the last takes `suffix`. One that has no token becomes
     tokens such as `<0x0A>` with `byte_fallback`, or else `unknown`, or else is dropped. With
-    `whole_pieces`, a piece that is a token is not merged at all.
+    `whole_pieces`, a piece that is a token is not merged at all. `dropout` is the file's own, which
+    only `with_sampling` applies.
     """
 
     whole_pieces: bool = False
@@ -161,6 +162,7 @@ class Bpe(NamedTuple):
     byte_fallback: bool = False
     prefix: str = ""
     suffix: str = ""
+    dropout: float | None = None
 
 
 class WordPiece(NamedTuple):
@@ -178,7 +180,26 @@ class Unigram(NamedTuple):
     byte_fallback: bool
 
 
-Algorithm = Bpe | WordPiece | Unigram
+class SentencePiece(NamedTuple):
+    """Normalises a whole segment and finds its pieces, as the library of that name does.
+
+    No search finds the pieces of `hidden_ids`. `dummy_prefix` says which segments get a space: all,
+    none, or the `first` of a text. With `first` or `continued` and `trims_spaces`, so does any
+    segment that starts with whitespace. With `space_ends_words`, the space goes at the end.
+    """
+
+    is_unigram: bool
+    unknown_id: int
+    byte_fallback: bool
+    user_defined_ids: tuple[int, ...]
+    hidden_ids: tuple[int, ...]
+    character_map: bytes
+    dummy_prefix: Literal["always", "first", "continued", "never"]
+    trims_spaces: bool
+    space_ends_words: bool
+
+
+Algorithm = Bpe | WordPiece | Unigram | SentencePiece
 
 
 # Decoding.
@@ -217,13 +238,18 @@ class DecodeRules(NamedTuple):
     spares_added: bool = False
     first_has_text: bool = False
 
+    @property
+    def by_token(self) -> bool:
+        """Whether each token after the first gives the same bytes wherever it stands."""
+        return not self.collapse_repeats and not any("last" in edit.place for edit in self.edits)
+
 
 class Recipe(NamedTuple):
     """All that a file says besides its vocabulary.
 
     Text goes through `normalizers`, then `steps`, then `algorithm`. With `byte_level`, the
     algorithm is `Bpe` and sees the names of a piece's bytes, `prefix_space` puts a space before
-    a stretch that has none ahead of `steps`, and `byte_steps` cut the bytes after them.
+    a segment that has none ahead of `steps`, and `byte_steps` cut the bytes after them.
     """
 
     steps: tuple[Splitter, ...]

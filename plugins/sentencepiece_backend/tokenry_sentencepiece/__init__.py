@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tokenry.plugin import Backend, Format, Loader, Source, hookimpl, require
 
 if TYPE_CHECKING:
     from tokenry.plugin import Trainer
+    from tokenry_pretrained import SentencePieceModel
 
 _FILES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "*.model", "*.model.v*")
 
@@ -26,14 +28,26 @@ def _load(source: Source) -> Backend:
     return load(source)
 
 
+def _parse_model(source: Source) -> SentencePieceModel:
+    _require_protobuf()
+    from tokenry_sentencepiece._parse import parse
+
+    return parse(source)
+
+
 def _restate(source: Source) -> dict[str, Any]:
     from tokenry_sentencepiece._convert import restate
 
     return restate(source)
 
 
-def _engine() -> str:
+@cache
+def _require_protobuf() -> None:
     require("protobuf", "4.25")  # earlier ones crash the process on a pool of our own
+
+
+def _engine() -> str:
+    _require_protobuf()
     # Earlier releases give offsets only as a proto, whose module enters protobuf's global pool.
     return require("sentencepiece", "0.2.3")
 
@@ -46,9 +60,10 @@ def tokenry_formats() -> list[Format]:
             "sentencepiece",
             _FILES,
             _is_proto,
-            backends=("sentencepiece",),
+            backends=("bpe", "unigram", "sentencepiece"),
             follows_folder=True,
             restate=_restate,
+            parse=_parse_model,
         )
     ]
 

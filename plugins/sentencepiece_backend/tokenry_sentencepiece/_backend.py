@@ -9,24 +9,14 @@ from typing import Any
 
 import sentencepiece
 
-from tokenry.plugin import AddedToken, Backend, DeclinedError, Source, SourceFile, Spans
+from tokenry.plugin import AddedToken, Backend, Source, SourceFile, Spans
 from tokenry_sentencepiece import _normalizing, _proto
+from tokenry_sentencepiece._parse import check_runnable
 from tokenry_sentencepiece._spans import piece_spans
-
-_RULES = {
-    "capitals",
-    "comma_after_digit",
-    "language_code",
-    "prefix_after_tokens",
-    *_normalizing.RULES,
-    *_proto.RENUMBERINGS,
-}
 
 
 def load(source: Source) -> Backend:
     """Return the backend of a model, which a file beside it may give other ids."""
-    if unknown := source.rules - _RULES:
-        raise DeclinedError(f"it does not know the rule {min(unknown)!r}")
     if len(source.files) == 1:
         return read(source)
 
@@ -38,12 +28,8 @@ def load(source: Source) -> Backend:
 def read(source: Source) -> SentencePieceBackend:
     """Read a model, and edit it as its family and the options say."""
     proto = _proto.read(source.file)
-    if proto.denormalizer.precompiled_charsmap:
-        raise DeclinedError("its model rewrites decoded text with a denormaliser")
-    for rule in sorted(source.rules & _proto.RENUMBERINGS.keys()):
-        _proto.renumber(proto, rule, source.file)
-    if "comma_after_digit" in source.rules:
-        _proto.split_comma_after_digit(proto)
+    check_runnable(source, proto)
+    _proto.edit_pieces(proto, source.rules, source.file)
     if "add_prefix_space" in source.options:
         proto.normalizer.add_dummy_prefix = bool(source.options["add_prefix_space"])
     return SentencePieceBackend(proto, source)
@@ -57,8 +43,8 @@ def _processor(proto: Any, file: SourceFile) -> Any:
         raise file.invalid(f"{cause} (sentencepiece says: {error})") from None
 
 
-class _Stretches:
-    """Encodes and decodes the stretches that follow an added token."""
+class _Continuation:
+    """Encodes and decodes the segments that follow an added token."""
 
     def __init__(self, backend: SentencePieceBackend) -> None:
         self._backend = backend
@@ -83,6 +69,8 @@ class _Stretches:
 class SentencePieceBackend:
     """Encodes and decodes from the start of a text. Control pieces are its special tokens."""
 
+    decodes_by_token = True
+
     def __init__(self, proto: Any, source: Source) -> None:
         self.proto, self._file = proto, source.file
         self._names = _proto.names(proto, source.file)
@@ -92,7 +80,7 @@ class SentencePieceBackend:
         self.trims_spaces = proto.normalizer.remove_extra_whitespaces
         self.space_ends_words = proto.trainer.treat_whitespace_as_suffix
         self.always_prefixes = "prefix_after_tokens" in source.rules or not self._prefixes
-        self.continuation = _Stretches(self)
+        self.continuation = _Continuation(self)
         self.vocab_size = len(self._names)
         self.id_to_token = self._names.__getitem__
         self.added_tokens = {
@@ -101,7 +89,9 @@ class SentencePieceBackend:
             if kind in (_proto.CONTROL, _proto.UNKNOWN)
         }
         ids = {role: getattr(processor, f"{role}_id")() for role in ("bos", "eos", "unk", "pad")}
-        self.roles = {f"{role}_token": self._names[it] for role, it in ids.items() if it >= 0}
+        self.roles = {
+            f"{role}_token": self._names[found] for role, found in ids.items() if found >= 0
+        }
         normalizer = _normalizing.normalizer_for(source)
         self.normalize, self.align = normalizer.normalize, normalizer.align
 

@@ -18,6 +18,12 @@ _PRINTABLE = {
 }
 
 
+def is_needed(source: Source) -> bool:
+    """Say whether a source's rules and options ask for any of this."""
+    is_switched_on = source.options.get("strip_accents") or source.options.get("lowercase")
+    return bool(is_switched_on or source.rules.intersection(RULES))
+
+
 def normalizer_for(source: Source) -> Normalizer | BareWords | Printable:
     """Return the normaliser that a source's rules and options ask for."""
     normalizer = Normalizer(
@@ -46,7 +52,7 @@ class Normalizer:
     def _folded(self, text: str) -> str:
         if self._strip_accents:
             decomposed = unicodedata.normalize("NFKD", text)
-            text = "".join(it for it in decomposed if unicodedata.category(it)[0] != "M")
+            text = "".join(part for part in decomposed if unicodedata.category(part)[0] != "M")
         return text.lower() if self._lowercase else text
 
     def normalize(self, text: str) -> str:
@@ -62,7 +68,9 @@ class Normalizer:
 
     def align(self, text: str) -> list[tuple[int, int]]:
         """Return, for each normalised character, its span in `text`."""
-        quotes = {it.start() for it in _QUOTES.finditer(text)} if self._plain_quotes else set()
+        quotes = (
+            {found.start() for found in _QUOTES.finditer(text)} if self._plain_quotes else set()
+        )
         spans: list[tuple[int, int]] = []
         for index, character in enumerate(text):
             if index in quotes:

@@ -6,6 +6,7 @@ the few fields needed are declared in a pool of our own. The others pass through
 
 from __future__ import annotations
 
+from collections.abc import Set
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
@@ -13,6 +14,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message, message_fa
 from tokenry.plugin import MAX_TOKEN_BYTES, SourceFile
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
+UNIGRAM, BPE, WORD, CHARACTER = range(1, 5)
 
 # Each rule's pieces that a model opens with, and those that take their place.
 RENUMBERINGS = {
@@ -21,7 +23,7 @@ RENUMBERINGS = {
     "camembert_ids": ("<unk>", "<s>NOTUSED <pad> </s>NOTUSED <unk> <unk>NOTUSED"),
     "pegasus_ids": (
         "<pad> </s>",
-        "<pad> </s> <mask_1> <mask_2> " + " ".join(f"<unk_{it}>" for it in range(2, 103)),
+        "<pad> </s> <mask_1> <mask_2> " + " ".join(f"<unk_{number}>" for number in range(2, 103)),
     ),
 }
 
@@ -29,12 +31,15 @@ RENUMBERINGS = {
 _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
     "Piece": [("piece", 1, "bytes", None), ("score", 2, "float", None), ("type", 3, "int32", "1")],
     "Normalizer": [
+        ("name", 1, "bytes", None),
         ("precompiled_charsmap", 2, "bytes", None),
         ("add_dummy_prefix", 3, "bool", "true"),
         ("remove_extra_whitespaces", 4, "bool", "true"),
+        ("escape_whitespaces", 5, "bool", "true"),
     ],
     "Trainer": [
         ("model_type", 3, "int32", "1"),
+        ("vocab_size", 4, "int32", "8000"),
         ("max_sentencepiece_length", 20, "int32", "16"),
         ("split_by_unicode_script", 21, "bool", "true"),
         ("split_by_whitespace", 22, "bool", "true"),
@@ -43,6 +48,14 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("split_digits", 25, "bool", "false"),
         ("allow_whitespace_only_pieces", 26, "bool", "false"),
         ("byte_fallback", 35, "bool", "false"),
+        ("unk_id", 40, "int32", "0"),
+        ("bos_id", 41, "int32", "1"),
+        ("eos_id", 42, "int32", "2"),
+        ("pad_id", 43, "int32", "-1"),
+        ("unk_piece", 45, "bytes", "<unk>"),
+        ("bos_piece", 46, "bytes", "<s>"),
+        ("eos_piece", 47, "bytes", "</s>"),
+        ("pad_piece", 48, "bytes", "<pad>"),
     ],
     "Model": [
         ("pieces", 1, "Piece", None),
@@ -103,7 +116,15 @@ def names(proto: Any, file: SourceFile) -> list[str]:
         raise file.invalid("a piece is not UTF-8") from None
 
 
-def renumber(proto: Any, rule: str, file: SourceFile) -> None:
+def edit_pieces(proto: Any, rules: Set[str], file: SourceFile) -> None:
+    """Do to the pieces what a family's rules say."""
+    for rule in sorted(rules & RENUMBERINGS.keys()):
+        _renumber(proto, rule, file)
+    if "comma_after_digit" in rules:
+        _split_comma_after_digit(proto)
+
+
+def _renumber(proto: Any, rule: str, file: SourceFile) -> None:
     """Put a family's special tokens in place of the first pieces, which shifts all other ids."""
     old, new = (names.encode().split() for names in RENUMBERINGS[rule])
     if [piece.piece for piece in proto.pieces[: len(old)]] != old:
@@ -119,7 +140,7 @@ def renumber(proto: Any, rule: str, file: SourceFile) -> None:
         piece.piece, piece.type = name, UNKNOWN if name == b"<unk>" else CONTROL
 
 
-def split_comma_after_digit(proto: Any) -> None:
+def _split_comma_after_digit(proto: Any) -> None:
     """Make pieces like "1," too costly to choose, so that the comma stands alone as in ALBERT."""
     for piece in proto.pieces:
         if piece.piece.endswith(b",") and piece.piece.decode(errors="replace")[-2:-1].isdigit():

@@ -27,7 +27,7 @@ def portable(step: Pattern) -> str:
     return _write(parts)
 
 
-def matches_everything(step: Pattern) -> bool:
+def _matches_everything(step: Pattern) -> bool:
     """Say whether a regex is known to leave no text between its matches."""
     return step.scanner is not None and not step.scanner.endswith("deepseek")
 
@@ -51,9 +51,11 @@ def as_one_pattern(steps: Sequence[Splitter]) -> str | None:
         case [Pattern() as step]:
             # To the last step, a character that was cut out before is as the end of the text.
             parts = parse(step.source, step.oniguruma)
-            narrowed = [it if isinstance(it, str) else intersection(it, others) for it in parts]
+            narrowed = [
+                part if isinstance(part, str) else intersection(part, others) for part in parts
+            ]
             main = _write(narrowed) if singles else portable(step)
-            leaves_text = step.keep_unmatched and not matches_everything(step)
+            leaves_text = step.keep_unmatched and not _matches_everything(step)
         case _:
             return None
     alternatives.append(main)
@@ -80,7 +82,7 @@ def _spell(members: Ranges) -> str:
 
 
 def _items(members: Ranges) -> str:
-    spellings = {r"\s": named("space")} | {rf"\p{{{it}}}": named(it) for it in _CATEGORIES}
+    spellings = {r"\s": named("space")} | {rf"\p{{{name}}}": named(name) for name in _CATEGORIES}
     items, left = [], members
     for spelling, category in spellings.items():
         if intersection(category, members) == category and intersection(category, left):

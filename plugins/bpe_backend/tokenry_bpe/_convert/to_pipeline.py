@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tokenry.plugin import Source
-from tokenry_bpe._convert.patterns import matches_everything, portable
+from tokenry_bpe._convert.patterns import portable
 from tokenry_bpe._patterns import GPT2
 from tokenry_bpe._readers import reader_for
 from tokenry_bpe._recipe import Pattern, Recipe
@@ -39,11 +39,8 @@ def _pre_tokenizer(recipe: Recipe) -> dict[str, Any]:
     if regex == GPT2:
         return _byte_level(use_regex=True, add_prefix_space=recipe.prefix_space)
 
-    # tiktoken drops what lies between matches. Most readers know only the plainer behavior.
-    drops_text = not matches_everything(step)
-    behavior = "Removed" if drops_text else "Isolated"
-    split = {"type": "Split", "pattern": {"Regex": regex}, "behavior": behavior}
-    steps = [split | {"invert": drops_text}, _byte_level()]
+    split = {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
+    steps = [split, _byte_level()]
     if recipe.prefix_space:
         # After a split, ByteLevel would put its space before every piece.
         space = {"replacement": " ", "prepend_scheme": "always", "split": False}

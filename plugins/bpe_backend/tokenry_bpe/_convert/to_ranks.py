@@ -23,7 +23,7 @@ from tokenry.plugin import (
     name_to_bytes,
 )
 from tokenry_bpe._convert.patterns import as_one_pattern
-from tokenry_bpe._python.bpe import merge
+from tokenry_bpe._python.bpe import Symbol, merge
 from tokenry_bpe._readers import reader_for
 from tokenry_bpe._recipe import TEXT_BYTES, Bpe, Recipe, Vocabulary
 
@@ -36,7 +36,11 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
     """Return the rank file with its pattern. Raises `ConversionError` if there can be none."""
     vocabulary, recipe = _read(source)
     pattern = None if recipe.byte_steps else as_one_pattern(recipe.steps)
-    ids = {name: it for name, it in vocabulary.ids.items() if name_to_bytes(name) is not None}
+    ids = {
+        name: token_id
+        for name, token_id in vocabulary.ids.items()
+        if name_to_bytes(name) is not None
+    }
     for byte, name in zip(TEXT_BYTES, bytes_to_name(TEXT_BYTES), strict=True):
         if name not in ids:
             raise ConversionError(f"it has no token for the byte {byte:#04x}, which tiktoken needs")
@@ -120,14 +124,16 @@ def _last_pair(name: str, ranks: Mapping[Pair, int]) -> Pair | None:
     def rank_of(left: str, right: str) -> int | None:
         return ranks.get((left, right)) if len(left) + len(right) < len(name) else None
 
-    parts = merge([(character, 1) for character in name], rank_of)
-    return (parts[0][0], parts[1][0]) if len(parts) == 2 else None
+    parts = merge(list(map(Symbol, name)), rank_of)
+    return (parts[0].name, parts[1].name) if len(parts) == 2 else None
 
 
 def _disordered(pairs: list[Pair], ranks: Mapping[Pair, int], ids: dict[str, int]) -> Iterator[str]:
     """Yield the names of texts whose result may depend on whether ids or merges set the order."""
     by_merges = {pair: at for at, pair in enumerate(sorted(pairs, key=ranks.__getitem__))}
-    by_ids = {pair: at for at, pair in enumerate(sorted(pairs, key=lambda it: ids["".join(it)]))}
+    by_ids = {
+        pair: at for at, pair in enumerate(sorted(pairs, key=lambda pair: ids["".join(pair)]))
+    }
     moved = [pair for pair in by_merges if by_merges[pair] != by_ids[pair]]
     if not moved:
         return

@@ -8,7 +8,7 @@ from tokenry.plugin import DeclinedError
 from tokenry_bpe._pipeline.decoders import read_decoding
 from tokenry_bpe._pipeline.models import leading_keys, read_algorithm, read_vocabulary
 from tokenry_bpe._pipeline.normalizers import read_normalizers
-from tokenry_bpe._pipeline.splitters import read_splitters
+from tokenry_bpe._pipeline.pre_tokenizers import read_pre_tokenizers
 from tokenry_bpe._recipe import Bpe, NormalForm, Pattern, Recipe, Runs, Unigram, Vocabulary
 from tokenry_pretrained import Pipeline
 
@@ -19,7 +19,7 @@ class PipelineReader:
     def __init__(self, pipeline: Pipeline) -> None:
         self.file = pipeline.file
         self._pipeline = pipeline
-        recipe = read_splitters(pipeline.steps("pre_tokenizer"))
+        recipe = read_pre_tokenizers(pipeline.steps("pre_tokenizer"))
         self._recipe = recipe._replace(
             normalizers=read_normalizers(pipeline.steps("normalizer")),
             decoding=read_decoding(pipeline, recipe.byte_level),
@@ -32,8 +32,8 @@ class PipelineReader:
     def looks_plain(self) -> bool:
         """Guess `is_plain_byte_level` without reading the vocabulary."""
         keys = leading_keys(self._pipeline)
-        has_affix = keys.get("continuing_subword_prefix") or keys.get("end_of_word_suffix")
-        return is_plain_byte_level(self._recipe) and not has_affix
+        unusual = ("continuing_subword_prefix", "end_of_word_suffix", "dropout")
+        return is_plain_byte_level(self._recipe) and not any(map(keys.get, unusual))
 
     def recipe(self, notes: str) -> Recipe:
         algorithm = read_algorithm(json.loads(notes))
@@ -46,7 +46,7 @@ class PipelineReader:
 
 
 def is_plain_byte_level(recipe: Recipe) -> bool:
-    """Say whether this is GPT-2's kind of tokenizer: NFC at most, plain cuts, and no affixes.
+    """Say whether this is GPT-2's kind of tokenizer: NFC at most, plain cuts, and no options.
 
     Such a tokenizer never emits its unknown token, which therefore gets no role. Roles count in
     fingerprints, so this set of tokenizers must neither grow nor shrink.
@@ -55,7 +55,7 @@ def is_plain_byte_level(recipe: Recipe) -> bool:
     return (
         recipe.byte_level
         and isinstance(algorithm, Bpe)
-        and not (algorithm.prefix or algorithm.suffix)
+        and not (algorithm.prefix or algorithm.suffix or algorithm.dropout)
         and all(isinstance(step, Pattern | Runs) for step in recipe.steps)
         and not any(isinstance(step, Pattern) and "(?<" in step.source for step in recipe.steps)
         and len(recipe.normalizers) <= 1

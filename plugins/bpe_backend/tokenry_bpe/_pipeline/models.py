@@ -10,7 +10,6 @@ from tokenry_bpe._pipeline.fields import Component
 from tokenry_bpe._recipe import (
     MAX_MERGES,
     TEXT_BYTES,
-    Algorithm,
     Bpe,
     Unigram,
     Vocabulary,
@@ -49,7 +48,7 @@ def leading_keys(pipeline: Pipeline) -> Component:
         return {}
 
 
-def read_algorithm(model: Component) -> Algorithm:
+def read_algorithm(model: Component) -> Bpe | WordPiece | Unigram:
     """Read the options of a model, whose vocabulary and merges may have been emptied."""
     is_scored = isinstance(model["vocab"], list)
     if is_scored:
@@ -71,8 +70,9 @@ def read_algorithm(model: Component) -> Algorithm:
 
 
 def _read_bpe(model: Component) -> Bpe:
-    if model.get("dropout"):
-        raise DeclinedError("its model sets dropout")
+    dropout = model.get("dropout")
+    if dropout is not None and not (type(dropout) in (int, float) and 0 <= dropout <= 1):
+        raise DeclinedError("the dropout of its model is not a number from 0 to 1")
     bpe = Bpe(
         whole_pieces=fields.flag(model, "ignore_merges", default=False),
         unknown=None if model.get("unk_token") is None else fields.text(model, "unk_token"),
@@ -80,6 +80,7 @@ def _read_bpe(model: Component) -> Bpe:
         byte_fallback=fields.flag(model, "byte_fallback", default=False),
         prefix=fields.text(model, "continuing_subword_prefix", default=""),
         suffix=fields.text(model, "end_of_word_suffix", default=""),
+        dropout=dropout or None,
     )
     # `tokenizers` would spell the prefix or suffix in bytes too, at offsets beyond the piece.
     if bpe.byte_fallback and (bpe.prefix or bpe.suffix):

@@ -73,10 +73,18 @@ def _read_bert(step: Component) -> Iterator[Normalizer]:
 def _read_character_map(step: Component) -> CharacterMap:
     try:
         data = a2b_base64(step["precompiled_charsmap"], strict_mode=True)
-        trie_size = int.from_bytes(data[:4], "little")
-        data[4 + trie_size :].decode()
     except (KeyError, TypeError, ValueError):
+        raise DeclinedError("its precompiled character map is damaged") from None
+    return CharacterMap(checked_character_map(data))
+
+
+def checked_character_map(data: bytes) -> bytes:
+    """Return a precompiled character map if its outline is sound, and else decline it."""
+    trie_size = int.from_bytes(data[:4], "little")
+    try:
+        data[4 + trie_size :].decode()
+    except ValueError:
         raise DeclinedError("its precompiled character map is damaged") from None
     if not 0 < trie_size <= len(data) - 4 or trie_size % _TRIE_BLOCK_BYTES:
         raise DeclinedError("its precompiled character map is empty or cut short")
-    return CharacterMap(data)
+    return data

@@ -1,5 +1,6 @@
 """The plain Python engine. It states what each step and model does, and is the kernel's oracle.
 
-A text goes through `normalizers`, `splitters`, and then `bpe`, `wordpiece` or `unigram`.
-`engine` puts them together, and `decoder` is the way back.
+A text goes through `normalizers`, `pre_tokenizers`, and then a model: `bpe`, `wordpiece` or
+`unigram`. `sentencepiece` is all three stages for a `.model` file. `engine` puts the stages
+together, and `decoder` is the way back.
 """

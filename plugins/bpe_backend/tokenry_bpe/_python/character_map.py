@@ -1,4 +1,4 @@
-"""SentencePiece's precompiled character map, as `tokenizers` applies it.
+"""SentencePiece's precompiled character map, which `tokenizers` applies in a way of its own.
 
 SentencePiece replaces the longest match at each place. `tokenizers` goes by grapheme clusters
 instead, and replaces all of a short cluster by the value of its shortest prefix in the map. So
@@ -8,12 +8,14 @@ the marks after a mapped character vanish.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 
 from tokenry.plugin import EngineError
-from tokenry_bpe._python.finding import Finder, matches_of, one_of
-from tokenry_bpe._python.piece import Counted, Piece
+from tokenry_bpe._python.piece import FIRST, Piece
+from tokenry_bpe._python.search import Finder, matches_of, one_of
 
 # A longer cluster is mapped one character at a time.
 _MAX_CLUSTER_BYTES = 5
@@ -29,16 +31,35 @@ class CharacterMapper:
         self._replacement = lru_cache(maxsize=2**14)(self._look_up)
 
     def apply(self, piece: Piece) -> Piece:
-        """Return the piece, mapped."""
-        characters: list[Counted] = []
+        """Return the piece as `tokenizers` maps it. A removed character is no one's origin."""
+        parts: list[str] = []
+        origins = array("q")
+        used = uncounted = 0  # characters so far, and those of them that `tokenizers` overlooks
+        has_expanded = False
+
+        def first_bit(index: int) -> int:
+            return piece.origins[index - uncounted] & FIRST
+
         for old, new in self._changes(piece.text):
-            characters += [(character, int(at < len(old))) for at, character in enumerate(new)]
-            # What is removed is charged to the character before. At the start there is none, and
-            # all later offsets lag, as they do in `tokenizers`.
-            if len(new) < len(old) and characters:
-                last, count = characters[-1]
-                characters[-1] = (last, count + len(old) - len(new))
-        return piece.rewritten(characters)
+            parts.append(new)
+            for index in range(len(new)):
+                source = used + min(index, len(old) - 1)
+                origins.append(piece.origins[source] & ~FIRST | first_bit(source))
+            if not origins:
+                uncounted += len(old)
+            elif has_expanded and not new:
+                # `tokenizers` moves the end of an expansion onto the removed character.
+                origins[-1] = origins[-1] & ~FIRST | first_bit(used)
+            has_expanded = len(new) > len(old)
+            used += len(old)
+        return Piece("".join(parts), origins)
+
+    def longest_rule(self, text: str, start: int) -> tuple[str, str]:
+        """Return the longest key that starts here, which may be empty, and its replacement."""
+        data = (byte for index in range(start, len(text)) for byte in text[index].encode())
+        with _blaming_the_map():
+            key, new = max(self._rules_for(data), default=(b"", ""))
+            return key.decode(), new
 
     def _changes(self, text: str) -> Iterator[tuple[str, str]]:
         """Yield each part of the text with what it becomes."""
@@ -53,29 +74,35 @@ class CharacterMapper:
                 yield character, character if new is None else new
 
     def _look_up(self, text: str) -> str | None:
-        try:
-            start = self._shortest_prefix(text.encode().partition(b"\0")[0])
-            if start is None:
-                return None
-            return self._replacements[start : self._replacements.index(0, start)].decode()
-        except (IndexError, ValueError):
-            raise EngineError(
-                "The tokenizer's precompiled character map is damaged. Get a new copy of the file."
-            ) from None
+        """Return the replacement for the shortest key with which a text starts."""
+        with _blaming_the_map():
+            return next((new for _, new in self._rules_for(text.encode())), None)
 
-    def _shortest_prefix(self, key: bytes) -> int | None:
-        """Return the value of the shortest prefix of the key that is in the trie."""
-        node = _offset(self._units[0])
-        for byte in key:
+    def _rules_for(self, data: Iterable[int]) -> Iterator[tuple[bytes, str]]:
+        """Yield each key with which some bytes start, the shortest first, with its replacement."""
+        key, node = bytearray(), _offset(self._units[0])
+        for byte in data:
             node ^= byte
             unit = self._units[node]
-            if unit & 0x800000FF != byte:
-                return None
+            if byte == 0 or unit & 0x800000FF != byte:
+                return
+            key.append(byte)
             node ^= _offset(unit)
             ends_a_key = unit & 0x100
             if ends_a_key:
-                return int(self._units[node] & 0x7FFFFFFF)
-        return None
+                start = self._units[node] & 0x7FFFFFFF
+                end = self._replacements.index(0, start)
+                yield bytes(key), self._replacements[start:end].decode()
+
+
+@contextmanager
+def _blaming_the_map() -> Iterator[None]:
+    try:
+        yield
+    except (IndexError, ValueError):
+        raise EngineError(
+            "The tokenizer's precompiled character map is damaged. Get a new copy of the file."
+        ) from None
 
 
 def _offset(unit: int) -> int:

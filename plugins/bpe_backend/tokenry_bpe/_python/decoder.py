@@ -1,4 +1,4 @@
-"""Turns ids into bytes, by a recipe's `DecodeRules`."""
+"""Turns ids into bytes, by a tokenizer's `DecodeRules`."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from tokenry_bpe._recipe import DecodeRules, Edit
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
-class Speller:
-    """Knows the bytes of the vocabulary's tokens, and of the added ones, which are `spelt`."""
+class TokenDecoder:
+    """Knows the bytes of the vocabulary's tokens, and of the added ones, which have their own text."""
 
     def __init__(
-        self, rules: DecodeRules, names: Mapping[int, str], spelt: Mapping[int, str]
+        self, rules: DecodeRules, names: Mapping[int, str], added: Mapping[int, str]
     ) -> None:
         self._rules = rules
         self._names = names
-        self._spelt = spelt
+        self._added = added
         self._middles: dict[int, bytes] = {}
 
     def decode(self, ids: Sequence[int]) -> bytes:
@@ -31,6 +31,10 @@ class Speller:
         if parts:
             parts[-1] = self._bytes(ids[-1], first=False, last=True)
             parts[0] = self._bytes(ids[0], first=True, last=len(ids) == 1)
+        index = 0
+        while self._rules.first_has_text and index + 1 < len(ids) and not parts[index]:
+            index += 1
+            parts[index] = self._bytes(ids[index], first=True, last=index + 1 == len(ids))
         return b"".join(parts).removeprefix(self._rules.strip.encode())
 
     def middle(self, token_id: int) -> bytes:
@@ -40,12 +44,14 @@ class Speller:
         return self._middles[token_id]
 
     def _name(self, token_id: int) -> str:
-        return self._spelt[token_id] if token_id in self._spelt else self._names[token_id]
+        return self._added[token_id] if token_id in self._added else self._names[token_id]
 
     def _bytes(self, token_id: int, first: bool, last: bool) -> bytes:
         name = self._name(token_id)
-        if self._rules.byte_names and token_id not in self._spelt:
+        if self._rules.byte_names and token_id not in self._added:
             return name_to_bytes(name) or name.encode()
+        if self._rules.spares_added and token_id in self._added:
+            return name.encode()
         places = ("any", "first" if first else "not first", "last" if last else "not last")
         for edit in self._rules.edits:
             if edit.place in places:

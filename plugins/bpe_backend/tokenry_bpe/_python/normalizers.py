@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from tokenry_bpe._python.character_map import CharacterMapper
-from tokenry_bpe._python.finding import Finder, finder, matches_of, one_of, spell
 from tokenry_bpe._python.forms import in_form
 from tokenry_bpe._python.piece import Piece
+from tokenry_bpe._python.search import Finder, finder, matches_of, one_of, spell
 from tokenry_bpe._recipe import (
     Blank,
     CharacterMap,

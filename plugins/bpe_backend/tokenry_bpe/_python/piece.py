@@ -12,12 +12,32 @@ Counted = tuple[str, int]
 Token = tuple[int, int, int]
 """An id, with its start and end in the UTF-8 of its piece."""
 
+FIRST = 1 << 62
+"""A bit of an origin, which says that `Metaspace` takes the character for the first of the text.
+
+`tokenizers` loses count of some characters that the character map removes, and its ids depend on
+that. So this bit goes where `tokenizers` would put the origin 0, and the rest stays true.
+"""
+
 
 class Piece(NamedTuple):
     """Some text, with the place in the caller's text of each character."""
 
     text: str
     origins: Sequence[int]
+
+    @classmethod
+    def of(cls, text: str, offset: int = 0) -> Piece:
+        """Return a part of the caller's text, which starts at `offset` there."""
+        origins = array("q", range(offset, offset + len(text)))
+        if text and offset == 0:
+            origins[0] = FIRST
+        return cls(text, origins)
+
+    @property
+    def is_first(self) -> bool:
+        """Whether the piece, which is not empty, counts as the start of the caller's text."""
+        return bool(self.origins[0] & FIRST)
 
     def part(self, start: int, end: int) -> Piece:
         """Return a slice."""
@@ -64,3 +84,13 @@ class Piece(NamedTuple):
             return self.origins
         located = zip(self.text, self.origins, strict=True)
         return [origin for character, origin in located for _ in character.encode()]
+
+    def locator(self) -> Callable[[int, int], tuple[int, int]]:
+        """Return what turns a span of the text's UTF-8 into a span of the caller's text."""
+        origins = [origin & ~FIRST for origin in self.byte_origins()]
+
+        def locate(start: int, end: int) -> tuple[int, int]:
+            stop = origins[end - 1] + 1 if end else origins[0]
+            return (origins[start] if start < end else stop), stop
+
+        return locate

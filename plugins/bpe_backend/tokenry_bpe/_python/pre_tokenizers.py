@@ -1,19 +1,19 @@
-"""What each splitter does to a piece."""
+"""What each pre-tokenizer does to a piece."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from tokenry_bpe._python.finding import Finder, finder, matches_of, one_of
 from tokenry_bpe._python.piece import Piece
+from tokenry_bpe._python.search import Finder, finder, matches_of, one_of
 from tokenry_bpe._recipe import Delimited, Metaspace, Pattern, Runs, Splitter, Words
 
 Split = Callable[[Piece], Iterable[Piece]]
 """Cuts a piece that is not empty into pieces that are not empty."""
 
 
-def splitter(step: Splitter) -> Split:
+def pre_tokenizer(step: Splitter) -> Split:
     """Return the function for a step."""
     match step:
         case Pattern(keep_unmatched=False):
@@ -25,7 +25,7 @@ def splitter(step: Splitter) -> Split:
         case Delimited(delimiter):
             return partial(_delimited, step, finder(delimiter))
         case Metaspace(mark):
-            return partial(_metaspace, step, splitter(Delimited(mark, "next", invert=False)))
+            return partial(_metaspace, step, pre_tokenizer(Delimited(mark, "next", invert=False)))
 
 
 def _word_regex(kind: str) -> str:
@@ -81,7 +81,7 @@ def _joins(behavior: str, left_is_delimiter: bool, right_is_delimiter: bool) -> 
 
 def _metaspace(step: Metaspace, split: Split, piece: Piece) -> Iterable[Piece]:
     piece = Piece(piece.text.replace(" ", step.mark), piece.origins)
-    wants_mark = step.prepend == "always" or (step.prepend == "first" and piece.origins[0] == 0)
+    wants_mark = step.prepend == "always" or (step.prepend == "first" and piece.is_first)
     if wants_mark and not piece.text.startswith(step.mark):
         piece = piece.prepended(step.mark)
     return split(piece) if step.split else [piece]

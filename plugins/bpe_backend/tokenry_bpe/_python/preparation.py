@@ -2,50 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 
 from tokenry.plugin import bytes_to_name
 from tokenry_bpe._python.normalizers import normalizer
 from tokenry_bpe._python.piece import Piece
-from tokenry_bpe._python.splitters import Split, splitter
+from tokenry_bpe._python.pre_tokenizers import Split, pre_tokenizer
 from tokenry_bpe._recipe import Recipe, Runs
 from tokenry_bpe._unicode import union
 
 
-class Cutter:
-    """A recipe's normalizers and splitters."""
+class Preparation:
+    """A tokenizer's normalizers and pre-tokenizers."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._normalizers = [normalizer(step) for step in recipe.normalizers]
         self._prefix_space = recipe.prefix_space
-        self._splitters = [splitter(step) for step in recipe.steps]
+        self._pre_tokenizers = [pre_tokenizer(step) for step in recipe.steps]
         self._byte_level = recipe.byte_level
-        self._byte_splitters = [splitter(_over_names(step)) for step in recipe.byte_steps]
-
-    def pieces(self, text: str) -> Iterator[str]:
-        """Normalise and cut a text that has no added tokens."""
-        stretch = self.normalize(Piece(text, range(len(text))))
-        return (piece.text for piece in self.split(stretch))
+        self._byte_pre_tokenizers = [pre_tokenizer(_over_names(step)) for step in recipe.byte_steps]
 
     def normalize(self, piece: Piece) -> Piece:
-        """Normalise a stretch between added tokens."""
+        """Normalise a segment between added tokens."""
         for step in self._normalizers:
             piece = step(piece)
         return piece
 
-    def split(self, stretch: Piece) -> Iterable[Piece]:
-        """Cut a normalised stretch. If the recipe is byte-level, pieces are the names of bytes."""
-        if self._prefix_space and not stretch.text.startswith(" "):
-            stretch = stretch.prepended(" ")
-        pieces = _through(self._splitters, [stretch] if stretch.text else [])
+    def split(self, segment: Piece) -> Iterable[Piece]:
+        """Cut a normalised segment. For a byte-level model, pieces are the names of bytes."""
+        if self._prefix_space and not segment.text.startswith(" "):
+            segment = segment.prepended(" ")
+        pieces = _through(self._pre_tokenizers, [segment] if segment.text else [])
         if self._byte_level:
-            pieces = _through(self._byte_splitters, map(_as_byte_names, pieces))
+            pieces = _through(self._byte_pre_tokenizers, map(_as_byte_names, pieces))
         return pieces
 
 
-def _through(splitters: list[Split], pieces: Iterable[Piece]) -> Iterable[Piece]:
-    for split in splitters:
+def _through(pre_tokenizers: list[Split], pieces: Iterable[Piece]) -> Iterable[Piece]:
+    for split in pre_tokenizers:
         pieces = chain.from_iterable(map(split, pieces))
     return pieces
 

@@ -23,7 +23,7 @@ _BEHAVIORS: dict[str, Literal["removed", "previous", "next", "contiguous"]] = {
 }
 
 
-def read_splitters(steps: list[Component]) -> Recipe:
+def read_pre_tokenizers(steps: list[Component]) -> Recipe:
     """Return a recipe that has only what the pre-tokenizer says."""
     fields.check_length(steps, "pre-tokenizer")
     kinds = [step["type"] for step in steps]
