@@ -22,6 +22,13 @@ from tokenry import (
     get_tokenizer,
 )
 
+AS_IN_TOKENIZERS = {"add_special_tokens": False, "parse_special": True}
+
+
+def may_lag(content):
+    """Say whether the offsets of `tokenizers` may miss their text. The `hf` backend mends them."""
+    return "Precompiled" in str(content["normalizer"]) or "merges" in content["model"]
+
 
 def outcome(call, *arguments):
     try:
@@ -53,7 +60,16 @@ def test_random_pipelines_match_tokenizers(model, engine, tmp_path):
             wrapped = load(path, "python")
         assert ours.fingerprint == wrapped.fingerprint
         assert ours.get_vocab() == wrapped.get_vocab()
-        for text, ids in zip(texts, assert_encodes_like(ours, reference, texts), strict=True):
+        rows = ours.encode_batch(texts, **AS_IN_TOKENIZERS).tolist()
+        for text, ids in zip(texts, rows, strict=True):
+            expected = reference.encode(text, add_special_tokens=False)
+            found = ours.annotate(text, **AS_IN_TOKENIZERS)
+            assert ids == ours.encode(text, **AS_IN_TOKENIZERS) == expected.ids, (seed, text)
+            assert (found.ids, found.word_ids) == (ids, expected.word_ids), (seed, text)
+            if found.offsets != expected.offsets:
+                assert may_lag(case.content), (seed, text)
+                mended = get_tokenizer(path, backend="hf").annotate(text, **AS_IN_TOKENIZERS)
+                assert found.offsets == mended.offsets, (seed, text)
             assert outcome(as_plain_text, ours, text) == outcome(as_plain_text, wrapped, text)
             assert ours.decode(ids) == wrapped.decode(ids), (seed, ids)
             assert outcome(streamed, ours, ids[:9]) == outcome(streamed, wrapped, ids[:9])
@@ -106,7 +122,9 @@ def test_of_two_added_tokens_that_normalise_alike_the_lower_id_wins(engine, tmp_
 def test_byte_tokens_overtake_an_unknown_token_as_in_tokenizers(engine, tmp_path):
     content = characters("a", *BYTE_TOKENS[:0xE0], byte_fallback=True, fuse_unk=True)
     ours = load(write_json(tmp_path, content), engine)
-    assert_encodes_like(ours, reference_for(content), ["a中é中a", "中é", "é中中aé"])
+    for text in ("a中é中a", "中é", "é中中aé"):
+        assert ours.encode(text) == reference_for(content).encode(text).ids
+    assert ours.annotate("中é").offsets == [(1, 2), (1, 2), (0, 1)]
 
 
 def test_a_character_without_any_token_is_an_error_on_unigram(engine, tmp_path):

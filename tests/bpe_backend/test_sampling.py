@@ -12,8 +12,14 @@ import sentencepiece
 import tokenizers
 from bpe_backend.helpers import SCALE, byte_model, load, pipeline, write_json, write_ranks
 from bpe_backend.random_pipelines import RandomPipeline
-from bpe_backend.test_sentencepiece_models import TEXT_ATOMS, make_model, models, written
-from hypothesis import HealthCheck, given, settings
+from bpe_backend.test_sentencepiece_models import (
+    RANDOM_MODELS,
+    TEXT_ATOMS,
+    make_model,
+    models,
+    written,
+)
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenry import OptionError, UnsupportedFeatureError, get_tokenizer
@@ -140,7 +146,7 @@ def assert_samples_soundly(path, backend, texts, has_decoder=True):
         assert native.decode_batch(rows) == native.decode_batch(best)
 
 
-@settings(max_examples=25 * SCALE, suppress_health_check=list(HealthCheck))
+@RANDOM_MODELS
 @given(case=models(), seed=st.integers(0, 2**32))
 def test_samples_of_random_sentencepiece_models_are_sound(case, seed, tmp_path):
     rng = random.Random(seed)

@@ -8,7 +8,7 @@ import numpy
 import pytest
 import sentencepiece
 from bpe_backend.helpers import SCALE, load, random_texts
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import tiny
@@ -16,6 +16,10 @@ from support import shared
 from tokenry import AddedToken, DeclinedError, InvalidFileError, OptionError, get_tokenizer
 from tokenry_sentencepiece import _proto
 
+# A model comes from a seed, which cannot be shrunk.
+RANDOM_MODELS = settings(
+    max_examples=25 * SCALE, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
 LETTERS = "ab▁é中"
 TEXT_ATOMS = [*"aaabb   é中🦊▁\t\x01\u200bﬁ¨Ａ\0", "e\u0301", "<s>", "<u>", "<0x41>", "<x>", "<▁"]
 
@@ -95,7 +99,7 @@ def assert_alike(ours, library, texts):
             assert ours.decode(ids[1:]) == library.decode(ids[1:]), ids
 
 
-@settings(max_examples=25 * SCALE, suppress_health_check=list(HealthCheck))
+@RANDOM_MODELS
 @given(case=models(), seed=st.integers(0, 2**32))
 def test_random_models_match_sentencepiece(case, seed, engine, tmp_path):
     algorithm, model = case

@@ -67,7 +67,7 @@ class Samplers:
 
     @cached_property
     def _byte_merges(self) -> NativeMerges | None:
-        """All merges of a byte-level model. The kernel's tables lack those that only samples use."""
+        """All merges of a byte-level model. The kernel's tables lack some that samples use."""
         from tokenry_bpe._kernel import NativeMerges
 
         algorithm = self._recipe.algorithm

@@ -147,7 +147,7 @@ class NormalizingBackend:
         normalizer: SupportsNormalization,
         is_continued: bool = False,
     ) -> None:
-        """`load(is_continued)` returns the model's backend for the start of a text, or for later."""
+        """`load(is_continued)` returns the backend for the start of a text, or for later."""
         self._load, self._normalizer, self._is_continued = load, normalizer, is_continued
         self.normalize, self.align = normalizer.normalize, normalizer.align
         first = load(False)

@@ -13,7 +13,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
 class TokenDecoder:
-    """Knows the bytes of the vocabulary's tokens, and of the added ones, which have their own text."""
+    """Knows the bytes of the vocabulary's tokens, and of the `added` ones."""
 
     def __init__(
         self, rules: DecodeRules, names: Mapping[int, str], added: Mapping[int, str]
