@@ -86,7 +86,7 @@ def test_a_tokenizer_in_the_format_already_is_written_as_it_is(files):
 
 
 def test_bad_arguments_are_named(tok):
-    with pytest.raises(OptionError, match=r"'gguf'\. It writes 'tokenizer\.json' and 'tiktoken'"):
+    with pytest.raises(OptionError, match=r"'gguf'\. It writes .*'sentencepiece', 'tiktoken'"):
         tok.to_files(format="gguf")
     for texts in ("one text", [b"bytes"]):
         with pytest.raises(TypeError, match="check_texts"):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from tokenry.plugin import Backend, Format, Loader, Source, hookimpl, require
+from tokenry.plugin import AddedToken, Backend, Format, Loader, Source, Written, hookimpl, require
 
 if TYPE_CHECKING:
     from tokenry.plugin import Trainer
@@ -35,6 +36,13 @@ def _parse_model(source: Source) -> SentencePieceModel:
     return parse(source)
 
 
+def _write_model(source: Source, added: Mapping[AddedToken, int]) -> Written:
+    _engine()
+    from tokenry_sentencepiece._write import write
+
+    return write(source, added)
+
+
 def _restate(source: Source) -> dict[str, Any]:
     from tokenry_sentencepiece._convert import restate
 
@@ -62,6 +70,7 @@ def tokenry_formats() -> list[Format]:
             _is_proto,
             backends=("bpe", "unigram", "sentencepiece"),
             follows_folder=True,
+            write=_write_model,
             restate=_restate,
             parse=_parse_model,
         )

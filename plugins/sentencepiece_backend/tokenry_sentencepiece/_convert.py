@@ -11,7 +11,6 @@ from tokenry_sentencepiece import _backend, _proto
 
 Step = dict[str, Any]
 
-_UNIGRAM, _BPE, _WORD, _CHARACTER = range(1, 5)
 _START, _END = r"(?<![\s\S])", r"(?![\s\S])"
 
 
@@ -26,7 +25,7 @@ def restate(source: Source) -> dict[str, Any]:
     scheme = scheme if spec.add_dummy_prefix else "never"
 
     own = [
-        name for name, it in zip(names, proto.pieces, strict=True) if it.type == _proto.USER_DEFINED
+        name for name, piece in zip(names, proto.pieces, strict=True) if piece.type == _proto.USER_DEFINED
     ]
     normalizers = _family_steps(source, scheme)
     spacing, marking = _spacing(spec.remove_extra_whitespaces, scheme)
@@ -37,8 +36,8 @@ def restate(source: Source) -> dict[str, Any]:
     try:
         if spec.precompiled_charsmap:
             normalizers += character_map_steps(spec.precompiled_charsmap, own)
-        is_unigram = proto.trainer.model_type == _UNIGRAM
-        model, splitters = _unigram(proto, names) if is_unigram else _bpe(proto, names, own)
+        is_unigram = proto.trainer.model_type == _proto.UNIGRAM
+        model, pre_tokenizers = _unigram(proto, names) if is_unigram else _bpe(proto, names, own)
     except ValueError as error:
         raise ConversionError(str(error)) from None
 
@@ -47,7 +46,7 @@ def restate(source: Source) -> dict[str, Any]:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {
         "normalizer": {"type": "Sequence", "normalizers": [*normalizers, spacing]},
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": marking + splitters},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": marking + pre_tokenizers},
         "decoder": {"type": "Sequence", "decoders": decoders},
         "model": model,
     }
@@ -56,7 +55,7 @@ def restate(source: Source) -> dict[str, Any]:
 def _refuse_what_has_no_steps(source: Source, proto: Any) -> None:
     if len(source.files) > 1:
         raise ConversionError("its pieces take their ids from a second file")
-    if proto.trainer.model_type == _WORD:
+    if proto.trainer.model_type == _proto.WORD:
         raise ConversionError("it is a model of whole words, which joins unknown ones")
     if proto.trainer.treat_whitespace_as_suffix:
         raise ConversionError("its spaces end words, where those of tokenizer.json start them")
@@ -82,7 +81,7 @@ def _family_steps(source: Source, scheme: str) -> list[Step]:
 
 
 def _spacing(trims: bool, scheme: str) -> tuple[Step, list[Step]]:
-    """Return the normalizer and the splitters that put in the dummy prefix, and "▁" for spaces.
+    """Return the normalizer and the pre-tokenizers that put in the dummy prefix, and "▁" for spaces.
 
     Metaspace adds no prefix to a text that starts with its mark, and SentencePiece does. So a
     first Metaspace adds a plain space, and a second turns that into "▁".
@@ -122,22 +121,22 @@ def _opening_blanks(backend: _backend.SentencePieceBackend) -> list[Step]:
 
 
 def _bpe(proto: Any, names: list[str], own: list[str]) -> tuple[Step, list[Step]]:
-    """Return the model, and the splitters that it needs."""
+    """Return the model, and the pre-tokenizers that it needs."""
     kinds = {name: piece.type for name, piece in zip(names, proto.pieces, strict=True)}
     scores = {
         name: piece.score
         for name, piece in zip(names, proto.pieces, strict=True)
         if piece.type == _proto.NORMAL
     }
-    merges = merges_by_score(scores) if proto.trainer.model_type == _BPE else ()
+    merges = merges_by_score(scores) if proto.trainer.model_type == _proto.BPE else ()
     has_bytes = _proto.BYTE in kinds.values()
 
     # The user's own pieces are cut out first, the longest at each place, and never merge.
     own = sorted(own, key=len, reverse=True)
-    splitters = [_split("|".join(map(_escaped, own)), "Isolated")] if own else []
+    pre_tokenizers = [_split("|".join(map(_escaped, own)), "Isolated")] if own else []
     if own and has_bytes:
         # They need `ignore_merges`, which would also take the text "<0x41>" for a byte.
-        splitters.append(_split(f"{_START}<(?=0x[0-9A-F]{{2}}>{_END})", "Isolated"))
+        pre_tokenizers.append(_split(f"{_START}<(?=0x[0-9A-F]{{2}}>{_END})", "Isolated"))
     model = {
         "type": "BPE",
         "unk_token": next(name for name in names if kinds[name] == _proto.UNKNOWN),
@@ -147,13 +146,13 @@ def _bpe(proto: Any, names: list[str], own: list[str]) -> tuple[Step, list[Step]
         "vocab": {name: token_id for token_id, name in enumerate(names)},
         "merges": list(merges),
     }
-    return model, splitters
+    return model, pre_tokenizers
 
 
 def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
-    """Return the model, and the splitters that it needs."""
+    """Return the model, and the pre-tokenizers that it needs."""
     kinds = [piece.type for piece in proto.pieces]
-    lowest = min((it.score for it in proto.pieces if it.type == _proto.NORMAL), default=0.0)
+    lowest = min((piece.score for piece in proto.pieces if piece.type == _proto.NORMAL), default=0.0)
 
     def score(name: str, piece: Any) -> float:
         if piece.type == _proto.USER_DEFINED:
@@ -167,16 +166,16 @@ def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
         "type": "Unigram",
         "unk_id": kinds.index(_proto.UNKNOWN),
         "byte_fallback": _proto.BYTE in kinds,
-        "vocab": [[name, score(name, it)] for name, it in zip(names, proto.pieces, strict=True)],
+        "vocab": [[name, score(name, piece)] for name, piece in zip(names, proto.pieces, strict=True)],
     }
-    splitters = []
+    pre_tokenizers = []
     if "▁" in names and not any("▁" in name[1:] for name in names):
         # No piece reaches across a word's start, and short pieces are the faster to search.
-        splitters.append(_metaspace("▁", "never") | {"split": True})
+        pre_tokenizers.append(_metaspace("▁", "never") | {"split": True})
     if _proto.BYTE in kinds:
         # The search would take the text "<0x41>" for a byte.
-        splitters.append(_split("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious"))
-    return model, splitters
+        pre_tokenizers.append(_split("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious"))
+    return model, pre_tokenizers
 
 
 def _replace(kind: str, pattern: str, content: str) -> Step:

@@ -19,7 +19,7 @@ def piece_spans(processor: Any, text: str, space_ends_words: bool) -> tuple[Span
     for index in reversed(range(len(offsets) - 1)):
         start, end = offsets[index]
         if start == end and pieces[index] != "▁":
-            offsets[index] = (start, start + 1)
+            offsets[index] = (start, min(start + 1, len(text)))
 
     for index, piece in enumerate(pieces):
         start, end = offsets[index]

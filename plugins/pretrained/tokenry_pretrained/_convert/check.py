@@ -59,11 +59,11 @@ class Comparison:
 
     @cached_property
     def _scores(self) -> Mapping[int, float]:
-        """The scores of a Unigram model that came from a file that sums them in another way."""
-        pipeline = self._result.source.pipeline
-        if pipeline is None or self._source.source.pipeline:
+        """The scores of a Unigram model, if only one side sums them as `tokenizers` does."""
+        before, after = self._source.source.pipeline, self._result.source.pipeline
+        if bool(before) == bool(after):
             return {}
-        vocab = pipeline.model()["vocab"]
+        vocab = (before or after).model()["vocab"]
         return dict(enumerate(score for _, score in vocab)) if isinstance(vocab, list) else {}
 
     def _is_tie(self, before: list[int], after: list[int]) -> bool:

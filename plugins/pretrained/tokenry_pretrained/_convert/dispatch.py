@@ -29,6 +29,7 @@ from tokenry.plugin import (
 from tokenry_pretrained._convert.check import Comparison
 from tokenry_pretrained._convert.texts import generated_texts
 from tokenry_pretrained._pipeline.reading import read_pipeline
+from tokenry_pretrained._pipeline.switches import prefixes_after_tokens
 from tokenry_pretrained._saving.files import to_files
 from tokenry_pretrained._saving.parts import TokenizerParts
 from tokenry_pretrained._source.prepare import PIPELINE_BACKENDS
@@ -36,6 +37,9 @@ from tokenry_pretrained._source.prepare import PIPELINE_BACKENDS
 _PIPELINE = "tokenizer.json"
 # Users know rank files by the library that reads them.
 _ALIASES = {"tiktoken": "ranks"}
+_EXTRAS = {"tiktoken": "bpe", "sentencepiece": "sentencepiece"}
+# The backend that runs each format's own library.
+_LIBRARIES = {_PIPELINE: "hf", "sentencepiece": "sentencepiece"}
 _REMEDY = "Nothing was written. Save it in its own format."
 
 
@@ -75,11 +79,11 @@ def _writer(name: str | None) -> Format:
     format = registry().format(_ALIASES.get(name or "", name))
     if format is not None and format.write is not None:
         return format
-    if name in _ALIASES:
-        raise MissingPluginError(f"Writing {name} needs the extra `bpe`. {install_hint('bpe')}")
+    if extra := _EXTRAS.get(name or ""):
+        raise MissingPluginError(f"Writing {name} needs the extra `{extra}`. {install_hint(extra)}")
     shown = {its_name: alias for alias, its_name in _ALIASES.items()}
     others = (shown.get(other.name, other.name) for other in registry().formats() if other.write)
-    known = " and ".join(map(repr, [_PIPELINE, *others]))
+    known = ", ".join(map(repr, [_PIPELINE, *sorted(others)]))
     raise OptionError(f"Tokenry does not write the format {name!r:.80}. It writes {known}.")
 
 
@@ -107,8 +111,13 @@ def _written(parts: TokenizerParts, format: Format) -> tuple[TokenizerParts, Wri
         written = format.write(parts.backend.source, parts.settings.added)
         first, *others = (SourceFile(name, data) for name, data in written.files.items())
     first.format = format.name
+    # A file that leaves the space after an added token to its folder gets the source's way.
+    source, rules = parts.backend.source, frozenset[str]()
+    if format.follows_folder:
+        has_space = source.pipeline and prefixes_after_tokens(source.pipeline)
+        rules = frozenset({"prefix_after_tokens"}) if has_space else source.rules
     files = {file.name: file for file in (first, *others)}
-    return _with_source(parts, Source(first, files, written.options)), written
+    return _with_source(parts, Source(first, files, written.options, rules=rules)), written
 
 
 def _with_source(parts: TokenizerParts, source: Source) -> TokenizerParts:
@@ -118,11 +127,12 @@ def _with_source(parts: TokenizerParts, source: Source) -> TokenizerParts:
 
 
 def _reloaded(result: TokenizerParts) -> Tokenizer:
-    """Load the very files that would be written, in `tokenizers` itself where that is installed."""
+    """Load the very files that would be written, in their own library where that is installed."""
     files = to_files(result)
-    if _PIPELINE in files:
+    format = _PIPELINE if _PIPELINE in files else result.backend.source.file.format
+    if library := _LIBRARIES.get(format or ""):
         try:
-            return from_files(files, backend="hf")
+            return from_files(files, backend=library)
         except (MissingPluginError, PluginError):
             pass
     return from_files(files)

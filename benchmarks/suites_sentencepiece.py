@@ -1,0 +1,123 @@
+"""`.model` files and sampling on our engines, beside sentencepiece and `tokenizers`."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness import Bench, Figure
+from report import Table
+from texts import head
+
+ALPHA = DROPOUT = 0.1
+# A call gets a library's tokenizer, fresh so that no cache of ours is warm, and returns its work.
+Entrant = Callable[[], Callable[[], Any]]
+
+
+def sentencepiece_models(bench: Bench) -> Iterator[Table]:
+    size = bench.megabytes(2)
+    about = f"{size:g} MB of each corpus. Each run loads the tokenizer anew, so no cache is warm."
+    batch, line, sampling = (
+        Table(title, f"{note} {about}", "tokenry", ["sentencepiece", "tokenizers"])
+        for title, note in (
+            ("A batch from a .model file, MB/s", "Documents, on one thread, to buffers of ids."),
+            ("A line from a .model file, MB/s", "One call for each line, to lists of ids."),
+            ("Sampling, MB/s", f"A batch of lines on one thread, with alpha or dropout {ALPHA}."),
+        )
+    )
+    for label, files, texts in bench.cells("t5", "xlmr", "mistral"):
+        model = _model_file(files)
+        documents = head(texts, size)
+        lines = [part for text in documents for part in text.splitlines() if part.strip()]
+        batch.add(label, _race(bench, documents, _batch_entrants(model, documents)), 3)
+        lines = head(lines, size / 2)
+        line.add(label, _race(bench, lines, _line_entrants(model, lines)), 2)
+        lines = head(lines, size / 8)
+        entrants = _sampling_entrants(model, files, lines)
+        sampling.add(label, _race(bench, lines, entrants, checks=False), 2)
+    yield from (batch, line, sampling)
+
+
+def _model_file(files: dict[str, Any]) -> str:
+    if files.get("sentencepiece"):
+        return str(files["sentencepiece"])
+    raise LookupError(f"{files['name']} has no .model file")
+
+
+def _race(
+    bench: Bench, texts: list[str], entrants: dict[str, Entrant], checks: bool = True
+) -> dict[str, Figure]:
+    """Time the entrants in turns, in processor time, and compare our ids with sentencepiece's."""
+    megabytes = sum(len(text.encode()) for text in texts) / 1e6
+    figures = {name: Figure() for name in bench.libraries(*entrants)}
+    rows = {}
+    for _ in range(bench.runs):
+        for name, figure in figures.items():
+            work = entrants[name]()
+            start = time.process_time()
+            rows[name] = work()
+            figure.runs.append(megabytes / (time.process_time() - start))
+    if checks and rows.keys() >= {"tokenry", "sentencepiece"}:
+        pairs = zip(rows["tokenry"], rows["sentencepiece"], strict=True)
+        figures["tokenry"].wrong = sum(ours != list(theirs) for ours, theirs in pairs)
+        figures["tokenry"].checked = len(texts)
+    return figures
+
+
+def _ours(model: str) -> Any:
+    from tokenry import get_tokenizer
+
+    return get_tokenizer(model)
+
+
+def _library(model: str) -> Any:
+    import sentencepiece
+
+    return sentencepiece.SentencePieceProcessor(model_file=model)
+
+
+def _batch_entrants(model: str, texts: list[str]) -> dict[str, Entrant]:
+    return {
+        "tokenry": lambda: partial(_ours(model).encode_batch, texts, parse_special=False, threads=1),
+        "sentencepiece": lambda: partial(
+            _library(model).encode, texts, num_threads=1, return_type="numpy"
+        ),
+    }
+
+
+def _line_entrants(model: str, lines: list[str]) -> dict[str, Entrant]:
+    def ours() -> Callable[[], Any]:
+        encode = _ours(model).encode
+        return lambda: [encode(line, parse_special=False) for line in lines]
+
+    def theirs() -> Callable[[], Any]:
+        encode = _library(model).encode
+        return lambda: [encode(line) for line in lines]
+
+    return {"tokenry": ours, "sentencepiece": theirs}
+
+
+def _sampling_entrants(model: str, files: dict[str, Any], lines: list[str]) -> dict[str, Entrant]:
+    def ours() -> Callable[[], Any]:
+        tok = _ours(model)
+        strength = {"dropout": DROPOUT} if tok.backend == "bpe" else {"alpha": ALPHA}
+        sampler = tok.with_sampling(**strength)
+        return partial(sampler.encode_batch, lines, parse_special=False, threads=1)
+
+    def library() -> Callable[[], Any]:
+        options = {"enable_sampling": True, "alpha": ALPHA, "nbest_size": -1}
+        return partial(_library(model).encode, lines, num_threads=1, **options)
+
+    def rust() -> Callable[[], Any]:
+        import tokenizers
+
+        tok = tokenizers.Tokenizer.from_file(files["json"])
+        if isinstance(tok.model, tokenizers.models.BPE):
+            tok.model.dropout = DROPOUT
+        else:
+            tok.model.alpha = ALPHA
+        return partial(tok.encode_batch_fast, lines, add_special_tokens=False)
+
+    return {"tokenry": ours, "sentencepiece": library, "tokenizers": rust}

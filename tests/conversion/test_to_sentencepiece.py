@@ -1,0 +1,70 @@
+"""`save(format="sentencepiece")` writes a file that the library itself encodes alike with."""
+
+import pytest
+import sentencepiece
+from bpe_backend.helpers import pipeline, write_json
+
+import tiny
+from support import shared
+from tokenry import ConversionError, from_files, get_tokenizer
+
+TEXTS = [*tiny.SENTENCES, " Two  spaces,\ta tab and\na line ", "ΟΔΥΣΣΕΥΣ ﬁne 🦊"]
+SPACES = [
+    {"type": "Prepend", "prepend": "▁"},
+    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+]
+
+
+def assert_library_agrees(tok, folder):
+    tok.save(folder, format="sentencepiece")
+    library = sentencepiece.SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
+    assert library.encode(TEXTS) == tok.encode_batch(TEXTS, add_special_tokens=False).tolist()
+    assert library.id_to_piece(list(range(len(library)))) == list(
+        map(tok.id_to_token, range(tok.vocab_size))
+    )
+    assert get_tokenizer(folder).encode_batch(TEXTS) == tok.encode_batch(TEXTS)
+    return library
+
+
+def unigram(folder, *normalizers, **changes):
+    vocab = [[name, -1.5 - index] for index, name in enumerate(["<unk>", "▁", "a", "t", "▁a", "at"])]
+    model = {"type": "Unigram", "unk_id": 0, "vocab": vocab} | changes
+    normalizer = {"type": "Sequence", "normalizers": [*normalizers, *SPACES]}
+    content = pipeline(model, normalizer=normalizer, pre_tokenizer=None, decoder=None)
+    return get_tokenizer(write_json(folder, content))
+
+
+def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path):
+    tok = unigram(tmp_path).with_roles(eos_token="</s>")
+    library = assert_library_agrees(tok, tmp_path / "out")
+    assert (library.eos_id(), library.bos_id(), library.unk_id()) == (6, -1, 0)
+
+
+def test_mistrals_tokenizer_json_gives_the_ids_of_mistrals_model(tmp_path):
+    library = assert_library_agrees(get_tokenizer(shared("json/mistral01")), tmp_path)
+    original = sentencepiece.SentencePieceProcessor(str(shared("sentencepiece/mistral01.model")))
+    texts = tiny.random_texts(300)
+    assert library.encode(texts) == original.encode(texts)
+
+
+@pytest.mark.parametrize("name", ["t5/spiece.model", "llama/tokenizer.model"])
+def test_a_model_comes_back_from_tokenizer_json(name, files, tmp_path):
+    tok = get_tokenizer(files / name)
+    assert tok.to_files(format="sentencepiece")["tokenizer.model"] == (files / name).read_bytes()
+    assert_library_agrees(from_files(tok.to_files(format="tokenizer.json")), tmp_path)
+
+
+def test_what_a_model_cannot_state_is_refused(files, tmp_path):
+    rare = {"type": "Replace", "pattern": {"String": "qzqj"}, "content": ""}
+    refused = {
+        "neither a Unigram": tiny.load(files, "bpe-json"),
+        "outside its .model file": get_tokenizer(files / "albert", backend="sentencepiece"),
+        "no unknown token": unigram(tmp_path, unk_id=None),
+        "has no token <0x00>": unigram(tmp_path, byte_fallback=True),
+        "type Lowercase.* For example, the text": unigram(tmp_path, {"type": "Lowercase"}),
+        "type Replace": unigram(tmp_path, rare),
+    }
+    for cause, tok in refused.items():
+        with pytest.raises(ConversionError, match=cause):
+            tok.save(tmp_path / "out", format="sentencepiece")
+    assert not (tmp_path / "out").exists()
