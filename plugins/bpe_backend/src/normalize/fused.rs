@@ -165,6 +165,46 @@ impl Fused {
         true
     }
 
+    /// Appends the output of the characters with which `text` starts, for as long as each is solo
+    /// and is not removed. `earlier` has the origin of each character, and `origins` gets that of
+    /// each character of the output. Returns how many bytes and characters it read.
+    pub(super) fn trace_solos(
+        &self,
+        vector: impl Vector,
+        text: &str,
+        earlier: &[u32],
+        out: &mut String,
+        origins: &mut Vec<u32>,
+    ) -> (usize, usize) {
+        let (mut at, mut count) = (0, 0);
+        vector.run(
+            #[inline(always)]
+            || {
+                while let Some(character) = text[at..].chars().next() {
+                    if let Some(ascii) = self.ascii.filter(|_| character.is_ascii())
+                        && let len @ 1.. = ascii.copy(vector, &text.as_bytes()[at..], out)
+                    {
+                        origins.extend_from_slice(&earlier[count..count + len]);
+                        (at, count) = (at + len, count + len);
+                        continue;
+                    }
+                    let start = out.len();
+                    if !self.push_solo(character, out) || out.len() == start {
+                        break;
+                    }
+                    out[start..].chars().for_each(|_| origins.push(earlier[count]));
+                    (at, count) = (at + character.len_utf8(), count + 1);
+                }
+            },
+        );
+        (at, count)
+    }
+
+    /// The length in bytes of the output of a character that `trace_solos` would take.
+    pub(super) fn kept_len(&self, character: char) -> Option<usize> {
+        self.entry(character).map(|(_, len)| len).filter(|&len| len > 0)
+    }
+
     pub fn is_solo(&self, character: char) -> bool {
         self.entry(character).is_some()
     }

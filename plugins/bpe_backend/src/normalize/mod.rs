@@ -4,12 +4,12 @@ mod charmap;
 mod fused;
 mod nfc;
 mod surroundings;
+mod trace;
 
 mod steps;
 
 pub use self::charmap::CharMap;
 use self::fused::Fused;
-use self::steps::Tracer;
 pub use self::steps::{FIRST, Form, Local, Normalizer};
 pub use self::surroundings::Surroundings;
 use crate::base::Error;
@@ -100,40 +100,6 @@ impl Normalizers {
         }
         Ok(if is_changed { current } else { text })
     }
-
-    /// Returns the normalised text, and the origin of each of its bytes: the number of a character
-    /// of `text`, counted from `first`, and perhaps the bit `FIRST`.
-    pub fn trace(
-        &self,
-        vector: impl Vector,
-        text: &str,
-        first: u32,
-    ) -> Result<(String, Vec<u32>), Error> {
-        let count = text.chars().count();
-        if first as usize + count >= FIRST as usize {
-            return Err(Error::TooLong);
-        }
-        let mut origins: Vec<u32> = (first..).take(count).collect();
-        if let Some(origin @ 0) = origins.first_mut() {
-            *origin = FIRST;
-        }
-        let mut traced = Traced { text: text.into(), origins };
-        for pass in &self.0 {
-            match pass {
-                Pass::Nfc if !nfc::rewrite(vector, &traced.text, &mut String::new()) => {}
-                Pass::Nfc => traced.rewrite_locally(&Local::Form(Form::Nfc))?,
-                Pass::Fused(fused) => {
-                    fused.steps.iter().try_for_each(|step| traced.rewrite_locally(step))?
-                }
-                Pass::Spaces(_, step) | Pass::Other(step) => {
-                    let mut out = Tracer::new(&traced.origins);
-                    step.rewrite(&traced.text, false, &mut out)?;
-                    traced = Traced { text: out.text, origins: out.origins };
-                }
-            }
-        }
-        Ok(traced.by_byte())
-    }
 }
 
 impl Pass {
@@ -155,34 +121,5 @@ impl Pass {
             return Self::Spaces(Mark::new(mark), step);
         }
         Self::Other(step)
-    }
-}
-
-/// Text, with the origin of each character.
-struct Traced {
-    text: String,
-    origins: Vec<u32>,
-}
-
-impl Traced {
-    fn rewrite_locally(&mut self, step: &Local) -> Result<(), Error> {
-        if matches!(step, Local::Form(_)) && self.text.is_ascii() {
-            return Ok(());
-        }
-        let mut out = Tracer::new(&self.origins);
-        step.rewrite(&self.text, &mut out)?;
-        *self = Self { text: out.text, origins: out.origins };
-        Ok(())
-    }
-
-    fn by_byte(self) -> (String, Vec<u32>) {
-        if self.text.is_ascii() {
-            return (self.text, self.origins);
-        }
-        let mut origins = Vec::with_capacity(self.text.len());
-        for (character, origin) in self.text.chars().zip(self.origins) {
-            origins.extend(std::iter::repeat_n(origin, character.len_utf8()));
-        }
-        (self.text, origins)
     }
 }

@@ -112,7 +112,14 @@ impl Sink for Tracer<'_> {
     }
 
     fn keep(&mut self, text: &str) {
-        text.chars().for_each(|character| self.emit(character, 1));
+        if self.uncounted > 0 {
+            return text.chars().for_each(|character| self.emit(character, 1));
+        }
+        let count = text.chars().count();
+        self.text.push_str(text);
+        self.origins.extend_from_slice(&self.earlier[self.used..self.used + count]);
+        self.used += count;
+        self.last_used_none &= count == 0;
     }
 
     fn skip(&mut self, text: &str) {

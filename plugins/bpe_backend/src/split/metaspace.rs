@@ -39,17 +39,22 @@ impl Metaspace {
             }
             Prepend::Never => false,
         };
-        if !input.origins.is_empty() || self.occurs_in(&input.text) {
+        if self.occurs_in(&input.text) {
             return self.rewrite_plainly(input, takes_mark, out);
         }
-        let Layout { text, pieces, .. } = out;
+        let Layout { text, pieces, origins } = out;
         vector.run(
             #[inline(always)]
             || {
                 for piece in input.pieces.iter() {
                     let mut start = text.len();
-                    if takes_mark(piece.start) && input.text.as_bytes()[piece.start] != b' ' {
+                    let bytes = &input.text.as_bytes()[piece.clone()];
+                    let has_prefix = takes_mark(piece.start) && bytes[0] != b' ';
+                    if has_prefix {
                         self.mark.push_to(text);
+                    }
+                    if let Some(earlier) = input.origins.get(piece.clone()) {
+                        self.trace(bytes, earlier, has_prefix, origins);
                     }
                     self.mark.replace_spaces(
                         vector,
@@ -63,6 +68,24 @@ impl Metaspace {
                 }
             },
         );
+    }
+
+    /// Appends the origin of each byte that a piece becomes.
+    #[inline(always)]
+    fn trace(&self, piece: &[u8], earlier: &[u32], has_prefix: bool, origins: &mut Vec<u32>) {
+        let width = self.mark.character.len_utf8();
+        if has_prefix {
+            origins.extend(repeat_n(earlier[0], width));
+        }
+        // Each origin is written as if for the widest mark, and the next one overwrites the excess.
+        let spaces = piece.iter().filter(|&&byte| byte == b' ').count();
+        let mut at = origins.len();
+        origins.resize(at + piece.len() + spaces * (width - 1) + 4, 0);
+        for (&byte, &origin) in piece.iter().zip(earlier) {
+            origins[at..at + 4].fill(origin);
+            at += if byte == b' ' { width } else { 1 };
+        }
+        origins.truncate(at);
     }
 
     fn occurs_in(&self, text: &str) -> bool {

@@ -106,7 +106,7 @@ pub struct BpeOptions {
 
 pub struct CharacterBpe {
     options: BpeOptions,
-    unknown: Option<u32>,
+    pub unknown: Option<u32>,
     /// The token for each byte, or nothing without byte fallback.
     fallbacks: Vec<Option<u32>>,
     /// Set if the two sides of a place that no merge joins get the same ids apart as together.
