@@ -1,15 +1,18 @@
 """`.model` files and sampling on our engines, beside sentencepiece and `tokenizers`."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from harness import Bench, Figure
+from libraries import Files
+from models import HUB_IDS
 from report import Table
 from texts import head
+from texts import lines as lines_of
 
 ALPHA = DROPOUT = 0.1
 # A call gets a library's tokenizer, fresh so that no cache of ours is warm, and returns its work.
@@ -18,21 +21,20 @@ Entrant = Callable[[], Callable[[], Any]]
 
 def sentencepiece_models(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(2)
-    about = f"{size:g} MB of each corpus. Each run loads the tokenizer anew, so no cache is warm."
+    about = f"{size:g} MB of each corpus. Each run loads the tokenizer anew, so no cache is warm, and counts processor time."
     batch, line, sampling = (
         Table(title, f"{note} {about}", "tokenry", ["sentencepiece", "tokenizers"])
         for title, note in (
             ("A batch from a .model file, MB/s", "Documents, on one thread, to buffers of ids."),
             ("A line from a .model file, MB/s", "One call for each line, to lists of ids."),
-            ("Sampling, MB/s", f"A batch of lines on one thread, with alpha or dropout {ALPHA}."),
+            ("Sampling, MB/s", f"A batch of lines, with alpha or dropout {ALPHA}."),
         )
     )
     for label, files, texts in bench.cells("t5", "xlmr", "mistral"):
         model = _model_file(files)
         documents = head(texts, size)
-        lines = [part for text in documents for part in text.splitlines() if part.strip()]
         batch.add(label, _race(bench, documents, _batch_entrants(model, documents)), 3)
-        lines = head(lines, size / 2)
+        lines = head(lines_of(documents), size / 2)
         line.add(label, _race(bench, lines, _line_entrants(model, lines)), 2)
         lines = head(lines, size / 8)
         entrants = _sampling_entrants(model, files, lines)
@@ -40,10 +42,12 @@ def sentencepiece_models(bench: Bench) -> Iterator[Table]:
     yield from (batch, line, sampling)
 
 
-def _model_file(files: dict[str, Any]) -> str:
-    if files.get("sentencepiece"):
-        return str(files["sentencepiece"])
-    raise LookupError(f"{files['name']} has no .model file")
+def _model_file(files: Files) -> str:
+    if files["name"] == "mistral":
+        return str(Path(find_spec("mistral_common").origin).parent / "data" / "tokenizer.model.v1")
+    from huggingface_hub import hf_hub_download
+
+    return files.get("proto") or hf_hub_download(HUB_IDS["xlmr"], "sentencepiece.bpe.model")
 
 
 def _race(
@@ -80,7 +84,9 @@ def _library(model: str) -> Any:
 
 def _batch_entrants(model: str, texts: list[str]) -> dict[str, Entrant]:
     return {
-        "tokenry": lambda: partial(_ours(model).encode_batch, texts, parse_special=False, threads=1),
+        "tokenry": lambda: partial(
+            _ours(model).encode_batch, texts, parse_special=False, threads=1
+        ),
         "sentencepiece": lambda: partial(
             _library(model).encode, texts, num_threads=1, return_type="numpy"
         ),
@@ -99,7 +105,7 @@ def _line_entrants(model: str, lines: list[str]) -> dict[str, Entrant]:
     return {"tokenry": ours, "sentencepiece": theirs}
 
 
-def _sampling_entrants(model: str, files: dict[str, Any], lines: list[str]) -> dict[str, Entrant]:
+def _sampling_entrants(model: str, files: Files, lines: list[str]) -> dict[str, Entrant]:
     def ours() -> Callable[[], Any]:
         tok = _ours(model)
         strength = {"dropout": DROPOUT} if tok.backend == "bpe" else {"alpha": ALPHA}

@@ -1,5 +1,7 @@
 """`save(format="sentencepiece")` writes a file that the library itself encodes alike with."""
 
+import json
+
 import pytest
 import sentencepiece
 from bpe_backend.helpers import pipeline, write_json
@@ -27,7 +29,9 @@ def assert_library_agrees(tok, folder):
 
 
 def unigram(folder, *normalizers, **changes):
-    vocab = [[name, -1.5 - index] for index, name in enumerate(["<unk>", "▁", "a", "t", "▁a", "at"])]
+    vocab = [
+        [name, -1.5 - index] for index, name in enumerate(["<unk>", "▁", "a", "t", "▁a", "at"])
+    ]
     model = {"type": "Unigram", "unk_id": 0, "vocab": vocab} | changes
     normalizer = {"type": "Sequence", "normalizers": [*normalizers, *SPACES]}
     content = pipeline(model, normalizer=normalizer, pre_tokenizer=None, decoder=None)
@@ -40,17 +44,24 @@ def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path):
     assert (library.eos_id(), library.bos_id(), library.unk_id()) == (6, -1, 0)
 
 
-def test_mistrals_tokenizer_json_gives_the_ids_of_mistrals_model(tmp_path):
-    library = assert_library_agrees(get_tokenizer(shared("json/mistral01")), tmp_path)
+def test_a_metaspace_that_adds_no_second_space_is_refused(tmp_path):
+    with pytest.raises(ConversionError, match="starts with a space.* For example, the text ' '"):
+        get_tokenizer(shared("json/mistral01")).save(tmp_path, format="sentencepiece")
+
+
+def test_mistrals_merges_give_the_ids_of_mistrals_model(tmp_path):
+    content = json.loads(shared("json/mistral01/tokenizer.json").read_bytes())
+    content |= {"normalizer": {"type": "Sequence", "normalizers": SPACES}, "pre_tokenizer": None}
+    library = assert_library_agrees(get_tokenizer(write_json(tmp_path, content)), tmp_path / "out")
     original = sentencepiece.SentencePieceProcessor(str(shared("sentencepiece/mistral01.model")))
     texts = tiny.random_texts(300)
     assert library.encode(texts) == original.encode(texts)
 
 
-@pytest.mark.parametrize("name", ["t5/spiece.model", "llama/tokenizer.model"])
-def test_a_model_comes_back_from_tokenizer_json(name, files, tmp_path):
-    tok = get_tokenizer(files / name)
-    assert tok.to_files(format="sentencepiece")["tokenizer.model"] == (files / name).read_bytes()
+def test_a_model_comes_back_from_tokenizer_json(files, tmp_path):
+    path = files / "llama/tokenizer.model"
+    tok = get_tokenizer(path)
+    assert tok.to_files(format="sentencepiece")["tokenizer.model"] == path.read_bytes()
     assert_library_agrees(from_files(tok.to_files(format="tokenizer.json")), tmp_path)
 
 

@@ -9,8 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tokenry_bpe._patterns import UnsupportedPattern
-from tokenry_bpe._recipe import Pattern, Ranges, Runs
+from tokenry_bpe._recipe import Pattern, Ranges, Runs, UnsupportedPattern
 from tokenry_bpe._unicode import complement, contains, intersection, named, union
 
 Parts = list[str | Ranges]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tokenry_bpe._recipe import Pattern
+from tokenry_bpe._recipe import UnsupportedPattern as UnsupportedPattern
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _PREFIX = r"[^\r\n\p{L}\p{N}]?"
@@ -90,7 +91,3 @@ def pattern_step(
 
         parse(source, oniguruma, may_insert)
     return Pattern(source, oniguruma, keep_unmatched, scanner)
-
-
-class UnsupportedPattern(ValueError):
-    """A regex is malformed, or uses a feature that our engines might read in another way."""

@@ -31,6 +31,10 @@ class Pattern(NamedTuple):
     scanner: str | None
 
 
+class UnsupportedPattern(ValueError):
+    """A regex is malformed, or uses a feature that our engines might read in another way."""
+
+
 class Runs(NamedTuple):
     """Cuts out runs of `least` to `most` members of a set, and keeps what lies between them."""
 

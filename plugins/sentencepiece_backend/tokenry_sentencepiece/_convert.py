@@ -25,7 +25,9 @@ def restate(source: Source) -> dict[str, Any]:
     scheme = scheme if spec.add_dummy_prefix else "never"
 
     own = [
-        name for name, piece in zip(names, proto.pieces, strict=True) if piece.type == _proto.USER_DEFINED
+        name
+        for name, piece in zip(names, proto.pieces, strict=True)
+        if piece.type == _proto.USER_DEFINED
     ]
     normalizers = _family_steps(source, scheme)
     spacing, marking = _spacing(spec.remove_extra_whitespaces, scheme)
@@ -152,7 +154,9 @@ def _bpe(proto: Any, names: list[str], own: list[str]) -> tuple[Step, list[Step]
 def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
     """Return the model, and the pre-tokenizers that it needs."""
     kinds = [piece.type for piece in proto.pieces]
-    lowest = min((piece.score for piece in proto.pieces if piece.type == _proto.NORMAL), default=0.0)
+    lowest = min(
+        (piece.score for piece in proto.pieces if piece.type == _proto.NORMAL), default=0.0
+    )
 
     def score(name: str, piece: Any) -> float:
         if piece.type == _proto.USER_DEFINED:
@@ -166,7 +170,9 @@ def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
         "type": "Unigram",
         "unk_id": kinds.index(_proto.UNKNOWN),
         "byte_fallback": _proto.BYTE in kinds,
-        "vocab": [[name, score(name, piece)] for name, piece in zip(names, proto.pieces, strict=True)],
+        "vocab": [
+            [name, score(name, piece)] for name, piece in zip(names, proto.pieces, strict=True)
+        ],
     }
     pre_tokenizers = []
     if "▁" in names and not any("▁" in name[1:] for name in names):

@@ -36,9 +36,8 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
     proto = _proto.Model()
     _set_pieces(proto, model, added)
     _set_normalizer(proto, pipeline)
-    data = proto.SerializeToString()
-    objection = next(_objections(pipeline, data), None)
-    return Written({_NAME: data}, objection=objection)
+    objection = next(_objections(pipeline, proto), None)
+    return Written({_NAME: proto.SerializeToString()}, objection=objection)
 
 
 def _as_it_is(source: Source) -> Written:
@@ -133,8 +132,13 @@ def _set_normalizer(proto: Any, pipeline: Pipeline) -> None:
                 normalizer.remove_extra_whitespaces = True
 
 
-def _objections(pipeline: Pipeline, data: bytes) -> Iterator[str]:
-    """Yield a sentence for each step that the model lacks, and that the check might not notice."""
+def _objections(pipeline: Pipeline, proto: Any) -> Iterator[str]:
+    """Yield a sentence for each thing that the pipeline does and the model cannot."""
+    marks = [step["replacement"] for step in _steps(pipeline) if step["type"] == "Metaspace"]
+    prepends = any(step["type"] == "Prepend" for step in _steps(pipeline))
+    keeps_spaces = not proto.normalizer.remove_extra_whitespaces
+    if marks[:1] == ["▁"] and proto.normalizer.add_dummy_prefix and keeps_spaces and not prepends:
+        yield "SentencePiece adds a ▁ even to a text that starts with a space, and it does not"
     unusual = [
         step
         for step in _steps(pipeline)
@@ -144,7 +148,7 @@ def _objections(pipeline: Pipeline, data: bytes) -> Iterator[str]:
     if not unusual:
         return
     # The pipeline may itself have been converted from a model, which takes many odd steps.
-    file = SourceFile(_NAME, data, "sentencepiece")
+    file = SourceFile(_NAME, proto.SerializeToString(), "sentencepiece")
     own_steps = []
     for rules in (frozenset[str](), frozenset({"prefix_after_tokens"})):
         restated = restate(Source(file, {_NAME: file}, {}, rules=rules))
