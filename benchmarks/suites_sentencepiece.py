@@ -21,7 +21,7 @@ Entrant = Callable[[], Callable[[], Any]]
 
 def sentencepiece_models(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(2)
-    about = f"{size:g} MB of each corpus. Each run loads the tokenizer anew, so no cache is warm, and counts processor time."
+    about = f"{size:g} MB of each corpus. By processor time, and with no cache warm."
     batch, line, sampling = (
         Table(title, f"{note} {about}", "tokenry", ["sentencepiece", "tokenizers"])
         for title, note in (

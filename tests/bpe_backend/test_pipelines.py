@@ -4,7 +4,6 @@ import pytest
 import tokenizers
 from bpe_backend.helpers import (
     SCALE,
-    assert_encodes_like,
     assert_like_tokenizers,
     decoded_by,
     load,
@@ -150,7 +149,10 @@ def test_files_without_a_type_or_in_another_order_find_their_backend(engine, tmp
         for keys in (list(model), sorted(model, key="vocab".__ne__)):
             path = write_json(tmp_path, case.content | {"model": {key: model[key] for key in keys}})
             reference = tokenizers.Tokenizer.from_file(str(path))
-            assert_encodes_like(load(path, engine, backend), reference, case.texts(5))
+            ours = load(path, engine, backend)
+            for text in case.texts(5):
+                expected = reference.encode(text, add_special_tokens=False).ids
+                assert ours.encode(text, **AS_IN_TOKENIZERS) == expected
 
 
 def decoders(*steps):

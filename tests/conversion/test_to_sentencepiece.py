@@ -45,7 +45,7 @@ def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path):
 
 
 def test_a_metaspace_that_adds_no_second_space_is_refused(tmp_path):
-    with pytest.raises(ConversionError, match="starts with a space.* For example, the text ' '"):
+    with pytest.raises(ConversionError, match=r"starts with a space.* For example, the text ' '"):
         get_tokenizer(shared("json/mistral01")).save(tmp_path, format="sentencepiece")
 
 

@@ -83,7 +83,7 @@ def _family_steps(source: Source, scheme: str) -> list[Step]:
 
 
 def _spacing(trims: bool, scheme: str) -> tuple[Step, list[Step]]:
-    """Return the normalizer and the pre-tokenizers that put in the dummy prefix, and "▁" for spaces.
+    """Return the normalizer and pre-tokenizers that put in the dummy prefix, and "▁" for spaces.
 
     Metaspace adds no prefix to a text that starts with its mark, and SentencePiece does. So a
     first Metaspace adds a plain space, and a second turns that into "▁".
