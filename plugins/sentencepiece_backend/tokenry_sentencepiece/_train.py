@@ -10,7 +10,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tokenry.plugin import DeclinedError, OptionError, SourceFile, TokenRules, Trainer, TrainingJob
+from tokenry.plugin import (
+    DeclinedError,
+    OptionError,
+    SourceFile,
+    TokenRules,
+    Trainer,
+    TrainingJob,
+    require,
+)
 from tokenry_sentencepiece import _proto
 from tokenry_sentencepiece._normalizing import Normalizer
 
@@ -47,6 +55,7 @@ class _Original:
         )
 
     def word_finder(self) -> Callable[[str], Iterable[bytes]]:
+        require("sentencepiece", "0.2.3")
         import sentencepiece
 
         family_rules = Normalizer(

@@ -30,7 +30,7 @@ def dispatch(action: str, job: TrainingJob, tok: Tokenizer | None, choice: str |
     if tok is None:
         return search.run(_from_scratch(job), choice)
     job = job._replace(files=tok.to_files())
-    if action in ("train", "count_words"):
+    if action in ("train", "count_words") and "tokenizer.json" not in job.files:
         job = job._replace(rules=search.rules_of(job))
     return search.run(search.forms(job, tok), choice)
 

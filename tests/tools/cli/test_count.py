@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from training.chat_model import CHAT, save_chat_model
 
 
 def test_count_works_like_wc_over_files_and_folders(tokenry):
@@ -104,8 +105,8 @@ def test_a_field_or_a_format_counts_documents_in_place_of_files(
 
     piped = ["count", wordpiece_file, "--field", "body", "--format", "csv"]
     expected = sum(map(len, wordpiece_reference.encode_batch(["the foxes", "nap"])))
-    assert tokenry(*piped, stdin=table).out == f"{expected}\n"
-    assert tokenry(*piped, "--no-add-special-tokens", stdin=table).out == f"{expected - 4}\n"
+    assert tokenry(*piped, stdin=table).out == f"{expected - 4}\n"
+    assert tokenry(*piped, "--add-special-tokens", stdin=table).out == f"{expected}\n"
 
 
 def test_parquet_is_counted_by_its_field_text_when_it_is_named(tokenry):
@@ -184,3 +185,43 @@ def test_a_folder_saved_by_datasets_is_counted_by_its_field_text(tokenry):
     datasets.Dataset.from_dict({"text": ["ab", "c"]}).save_to_disk("saved")
     result = tokenry("count", "bytes", "saved", "--json")
     assert counted(result) == {"saved/data-00000-of-00001.arrow": 3}
+
+
+@pytest.mark.filterwarnings("default::tokenry.TokenryWarning")
+def test_count_agrees_with_corpus(tokenry, write, wordpiece_file):
+    write("a.jsonl", '{"text": "[CLS]the fox[SEP]"}\n{"text": "nap"}')
+    stored = tokenry("corpus", wordpiece_file, "a.jsonl", "--out", "out", "--json")
+    found = tokenry("count", wordpiece_file, "a.jsonl", "--field", "text", "--json")
+    assert json.loads(found.out)["total"] == json.loads(stored.out)["tokens"] == 9
+
+
+def test_percentiles_and_the_documents_that_pass_a_length(tokenry, write):
+    rows = ({"text": "x" * size, "odd": size % 2} for size in range(100, 0, -1))
+    command = ["count", "bytes", write("a.jsonl", "\n".join(map(json.dumps, rows)))]
+    result = tokenry(*command, "--max-length", "90", "--by", "odd", "--json").json
+    assert result["lengths"] == {
+        **{"documents": 100, "tokens": 5050, "mean": 50.5, "min": 1, "max": 100},
+        **{"p50": 50, "p90": 90, "p95": 95, "p99": 99, "over_max_length": 10},
+    }
+    assert [(row["group"], row["max"]) for row in result["groups"]] == [("0", 100), ("1", 99)]
+    assert tokenry(*command, "--max-length", "90").out.splitlines()[2:] == [
+        "documents  tokens  min  p50  p90  p95  p99  max  over 90",
+        "      100    5050    1   50   90   95   99  100       10",
+    ]
+    empty = tokenry("count", "bytes", write("b.jsonl", ""), "--field", "text", "--json").json
+    assert (empty["files"][0]["documents"], empty["lengths"]["p50"]) == (0, None)
+
+
+def test_conversations_are_counted_with_what_is_learnt(tokenry, write):
+    save_chat_model("model")
+    chats = [{"messages": CHAT}, {"messages": CHAT * 2}]
+    command = ["count", "model", write("a.jsonl", "\n".join(map(json.dumps, chats))), "--chat"]
+    # A turn is its role's token, a token for each byte, and its end.
+    result = tokenry(*command, "--json").json
+    assert (result["total"], result["assistant_tokens"]) == (3 * (4 + 5), 3 * 4)
+    assert tokenry("corpus", *command[1:], "--out", "out", "--json").json["tokens"] == 27
+    assert "2 conversations, with 8 tokens to learn" in tokenry(*command, "--train-on", "last").out
+
+    write("a.jsonl", json.dumps({"messages": CHAT[:1]}))
+    assert "a.jsonl, line 1" in tokenry(*command).err
+    assert tokenry(*command, "--train-on", "none").out == "5  a.jsonl\n"

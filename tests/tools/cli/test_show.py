@@ -1,9 +1,11 @@
+import json
 import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from training.chat_model import CHAT, save_chat_model
 
 from support import hub_folder
 
@@ -42,7 +44,9 @@ def test_without_colour_brackets_mark_the_tokens(tokenry, wordpiece_file):
 
 
 def test_text_that_became_the_unknown_token_is_marked(tokenry, wordpiece_file):
-    out = tokenry("show", wordpiece_file, "🦊 [UNK]", "--no-add-special-tokens").out
+    out = tokenry(
+        "show", wordpiece_file, "🦊 [UNK]", "--no-add-special-tokens", "--parse-special"
+    ).out
     assert out.splitlines()[1] == "⟦🦊→[UNK]⟧⟦ [UNK]⟧"
 
 
@@ -104,7 +108,7 @@ def test_spans_hold_all_the_text_and_all_the_tokens(tokenry, repo, text):
     from tokenizers import Tokenizer
 
     path = hub_folder(repo) / "tokenizer.json"
-    (shown,) = tokenry("show", path, text, "--json").json["tokenizers"]
+    (shown,) = tokenry("show", path, text, "--parse-special", "--json").json["tokenizers"]
     assert "".join(span["text"] for span in shown["spans"]) == text
     ids = [token["id"] for span in shown["spans"] for token in span["tokens"]]
     assert ids == Tokenizer.from_file(str(path)).encode(text).ids
@@ -113,7 +117,7 @@ def test_spans_hold_all_the_text_and_all_the_tokens(tokenry, repo, text):
 def test_a_backend_without_offsets_is_shown_by_its_bytes(tokenry, bpe_folder, monkeypatch):
     expected = tokenry("show", bpe_folder, "the 🦊 é")
     monkeypatch.setattr("tokenry.Tokenizer.supports", lambda self, feature: False)
-    monkeypatch.delattr("tokenry.Tokenizer.annotate")
+    monkeypatch.setattr("tokenry.Tokenizer.annotate", None)
     assert tokenry("show", bpe_folder, "the 🦊 é") == expected
 
 
@@ -130,7 +134,48 @@ def test_a_page_replaces_only_an_earlier_page_or_an_empty_file(tokenry, write):
 
 
 def test_a_blank_line_parts_tokenizers_and_marks_have_an_ink_of_their_own(tokenry):
-    one = "bytes (bytes): 1 tokens\n⟦a⟧\n"
+    one = "bytes (bytes): 1 token\n⟦a⟧\n"
     assert tokenry("show", "bytes", "a", "--with", "bytes").out == f"{one}\n{one}"
     out = tokenry("show", "bytes", "a\t", "--color", "always").out
     assert len(set(re.findall(r"\x1b\[38;5;(\d+)m", out))) == 2
+
+
+def test_a_page_that_cannot_be_written_leaves_the_earlier_one(tokenry, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    tokenry("show", "bytes", "first", "--html", "a.html")
+    monkeypatch.setattr("os.fsync", full)
+    status, _, err = tokenry("show", "bytes", "second", "--html", "a.html")
+    assert (status, Page("a.html").columns) == (1, ["first"])
+    assert "No space left" in err and [path.name for path in Path().iterdir()] == ["a.html"]
+
+
+def test_a_conversation_is_drawn_with_its_mask_however_it_is_stored(tokenry, write):
+    save_chat_model("model")
+    record = json.dumps({"messages": CHAT})
+    sharegpt = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo!"}]
+    for arguments in (
+        [json.dumps(CHAT)],
+        [record],
+        [json.dumps({"conversations": sharegpt})],
+        [json.dumps({"turns": CHAT}), "--field", "turns"],
+        ["-f", write("a.json", json.dumps(CHAT, indent=2))],
+        [
+            "-f",
+            write("a.jsonl", f'{{"messages": {json.dumps(CHAT * 2)}}}\n{record}'),
+            "--record",
+            "1",
+        ],
+    ):
+        assert tokenry("show", "model", "--chat", *arguments).out.splitlines() == [
+            "model (bpe): 9 tokens, 4 to learn",
+            "<user>Hi<end><assistant>⟦Y⟧⟦o⟧⟦!⟧⟦<end>⟧",
+        ]
+    (shown,) = tokenry("show", "model", "--chat", record, "--json").json["tokenizers"]
+    assert [span["tokens"][0]["mask"] for span in shown["spans"]] == [0] * 5 + [1] * 4
+    tokenry("show", "model", "--chat", record, "--html", "a.html")
+    assert Page("a.html").columns == ["<user>Hi<end><assistant>Yo!<end>"]
+    assert Path("a.html").read_text("utf-8").count('class="read"') == 5
+    assert "not JSON" in tokenry("show", "model", "--chat", "Hi").err
+    assert "no record 1" in tokenry("show", "model", "--chat", record, "--record", "1").err

@@ -12,8 +12,9 @@ import click
 
 import tokenry
 from tokenry_tools._cli import options
-from tokenry_tools._cli.output import print_json, visible
-from tokenry_tools._inputs.find import find_inputs
+from tokenry_tools._cli.output import print_json, visible, write_file
+from tokenry_tools._inputs.reading import Reading
+from tokenry_tools._storage.paths import Location, locate, shown
 from tokenry_tools._training.held_out import HeldOut
 
 _OLD_IDS = "old_ids.json"
@@ -40,7 +41,7 @@ _shared = options.all_of(
     options.inputs,
     click.option("--out", required=True, metavar="DIR", help="The folder to save in."),
     click.option("--overwrite", is_flag=True, help=f"Replace DIR's tokenizer and {_OLD_IDS}."),
-    options.records,
+    options.reading,
     click.option(
         "--held-out",
         multiple=True,
@@ -64,39 +65,46 @@ class _Run:
     overwrite: bool
     held_out: tuple[str, ...]
     as_json: bool
-    reading: dict[str, Any]
+    reading: Reading
     held: HeldOut = field(default_factory=HeldOut)
 
     @classmethod
     def taken_from(cls, flags: dict[str, Any]) -> "_Run":
         """Remove these flags, and leave those that are keywords of the library's function."""
-        own = {key: flags.pop(key) for key in ("inputs", "out", "overwrite", "held_out", "as_json")}
-        run = cls(**own, reading={key: flags.pop(key) for key in ("field", "format", "skip_bad")})
-        find_inputs([*run.inputs, *run.held_out], run.reading["format"])
+        own = ("inputs", "out", "overwrite", "held_out", "as_json", "reading")
+        run = cls(**{key: flags.pop(key) for key in own})
+        for paths in filter(None, (run.inputs, run.held_out)):
+            run._read(paths)  # A missing input is an error at once.
         run._check_folder()
         return run
 
+    @property
+    def _folder(self) -> Location:
+        folder = locate(self.out)
+        return folder.expanduser() if isinstance(folder, Path) else folder
+
     def _check_folder(self) -> None:
-        folder = Path(self.out).expanduser().absolute()
-        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise click.ClickException(f"{nearest} is not a folder that can be written")
-        if nearest == folder and any(folder.iterdir()) and not self.overwrite:
+        folder = self._folder.absolute()
+        if isinstance(folder, Path):
+            nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+                raise click.ClickException(f"{nearest} is not a folder that can be written")
+        if folder.is_dir() and any(folder.iterdir()) and not self.overwrite:
             raise click.ClickException(
-                f"{self.out} is not empty: name another folder, or give --overwrite to replace "
-                "any tokenizer there"
+                f"{shown(self.out)} is not empty: name another folder, or give --overwrite to "
+                "replace any tokenizer there"
             )
-        if os.path.lexists(folder / _OLD_IDS) and not _is_ours(folder / _OLD_IDS):
+        old_ids = folder / _OLD_IDS
+        if (old_ids.exists() or old_ids.is_symlink()) and not _is_ours(old_ids):
             raise click.ClickException(
-                f"{folder / _OLD_IDS} is not one that extend or prune wrote: move it, or name "
-                "another folder"
+                f"{old_ids} is not one that extend or prune wrote: move it, or name another folder"
             )
 
     def _read(self, paths: tuple[str, ...]) -> Iterator[str]:
         # Every command imports this module, and most have no use for the parsers.
-        from tokenry_tools._inputs.texts import stream_texts
+        from tokenry_tools._inputs.reader import Reader
 
-        return stream_texts(paths, **self.reading)
+        return Reader(self.reading).texts(paths)
 
     def texts(self) -> Iterator[str]:
         """The texts to learn from."""
@@ -111,20 +119,25 @@ class _Run:
         self, before: tokenry.Tokenizer | None, after: tokenry.Tokenizer, old_ids: object = None
     ) -> None:
         """Save, measure and report."""
-        folder = Path(self.out).expanduser()
-        after.save(folder, overwrite=self.overwrite)
+        folder = self._folder
+        target = folder if isinstance(folder, Path) else self.out
+        after.save(target, overwrite=self.overwrite)
         # One that an earlier run left would not fit this tokenizer.
         (folder / _OLD_IDS).unlink(missing_ok=True)
         if old_ids is not None:
-            (folder / _OLD_IDS).write_bytes(json.dumps(old_ids).encode() + b"\n")
+            write_file(os.path.join(target, _OLD_IDS), json.dumps(old_ids).encode() + b"\n")
 
         size, (old, new) = self._measure([before, after])
         if self.as_json:
-            report = {"path": self.out, "vocab_size": after.vocab_size, "held_out_bytes": size}
+            report = {
+                "path": shown(self.out),
+                "vocab_size": after.vocab_size,
+                "held_out_bytes": size,
+            }
             print_json(report | {"bytes_per_token": {"before": old, "after": new}})
             return
         was = f" (before: {before.vocab_size:,})" if before else ""
-        print(f"{visible(self.out)}: {after.vocab_size:,} ids{was}")
+        print(f"{visible(shown(self.out))}: {after.vocab_size:,} ids{was}")
         if new is None:
             print("bytes per token: too little text to hold any out; name some with --held-out")
         else:
@@ -138,13 +151,12 @@ class _Run:
         for text in texts:
             size += len(text.encode(errors="replace"))
             for at, tok in enumerate(toks):
-                counts[at] += (
-                    tok.count(text, add_special_tokens=False, parse_special=False) if tok else 0
-                )
+                if tok is not None:
+                    counts[at] += tok.count(text, add_special_tokens=False, parse_special=False)
         return size, [size / count if count else None for count in counts]
 
 
-def _is_ours(path: Path) -> bool:
+def _is_ours(path: Location) -> bool:
     """Whether a file is exactly what we write: a list of ids, or lists of ids by id."""
     ids = rb"\[(?:\d+(?:, )?)*+\]"
     written = re.compile(rb'%s\n|\{(?:"\d+": %s(?:, )?)*+\}\n' % (ids, ids))
@@ -178,13 +190,8 @@ def train(like: str | None, special: tuple[str, ...], scheduler: str | None, **f
     if scheduler is not None or flags["max_words"] is not None:
         from tokenry_tools._training.parts import Counting, counted_parts
 
-        field, format, skip_bad = run.reading.values()
-        counting = Counting(
-            field, skip_bad, not run.held_out, {key: flags[key] for key in _COUNTING}
-        )
-        texts = counted_parts(
-            find_inputs(run.inputs, format), counting, before, run.held, scheduler
-        )
+        counting = Counting(run.reading, not run.held_out, {key: flags[key] for key in _COUNTING})
+        texts = counted_parts(run.inputs, counting, before, run.held, scheduler)
     run.finish(before, tokenry.train(texts, like=before, special_tokens=special, **flags))
 
 

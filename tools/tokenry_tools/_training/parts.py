@@ -10,9 +10,8 @@ from typing import Any
 from tokenry import EngineError, OptionError, Tokenizer, count_words
 from tokenry_tools._corpus.plan import Task, plan
 from tokenry_tools._corpus.runners import connect
-from tokenry_tools._inputs.blocks import BLOCK_BYTES, read_blocks
-from tokenry_tools._inputs.find import Input
-from tokenry_tools._inputs.texts import TextReader
+from tokenry_tools._inputs.reader import Reader
+from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._training.held_out import HeldOut
 
 PART_BYTES = 16 << 20
@@ -23,15 +22,14 @@ _PARTS_AHEAD_PER_THREAD = 2
 class _Counted:
     words: dict[bytes, int]
     held: HeldOut
-    reader: TextReader
+    reader: Reader
 
 
 @dataclass(frozen=True)
 class Counting:
     """How to read a part, and the keywords of `count_words` but for `like`."""
 
-    field: str | None
-    skip_bad: bool
+    reading: Reading
     holds_out: bool
     keywords: dict[str, Any]
 
@@ -44,40 +42,37 @@ class _Part:
 
     def __call__(self, like: Tokenizer | None) -> _Counted:
         counting, held = self._counting, HeldOut()
-        reader = TextReader(counting.field, counting.skip_bad)
+        reader = Reader(counting.reading)
         texts = self._texts(reader)
         if counting.holds_out:
             texts = held.sift(texts)
         words = count_words(texts, like=like, progress=False, **counting.keywords)
         return _Counted(words, held, reader)
 
-    def _texts(self, reader: TextReader) -> Iterator[str]:
+    def _texts(self, reader: Reader) -> Iterator[str]:
         for segment in self._task.segments:
-            for block in read_blocks(segment, reader.field, BLOCK_BYTES):
-                texts = reader.sieve.texts(block, reader.field.name)
-                reader.documents += len(texts)
-                yield from texts
+            for batch in reader.batches(segment):
+                yield from batch.documents
 
 
 def counted_parts(
-    inputs: list[Input],
+    paths: Iterable[str],
     counting: Counting,
     like: Tokenizer | None,
     held: HeldOut,
     scheduler: str | None,
 ) -> Iterator[str | dict[bytes, int]]:
     """What `train` takes: each part's words in order, and the passages that leave the sample."""
-    total = TextReader(counting.field, counting.skip_bad)
-    parts = [_Part(task, counting) for task in plan(inputs, total.field, PART_BYTES)]
+    total = Reader(counting.reading)
+    inputs = total.find(paths)
+    parts = [_Part(task, counting) for task in plan(inputs, counting.reading, PART_BYTES)]
     results: Iterable[_Counted] = (part(like) for part in parts)
     if scheduler is not None:
         if pipe := next((input for input in inputs if input.is_pipe), None):
             raise OptionError(f"{pipe} is a pipe, which a cluster cannot read: name a file")
         results = _on_cluster(parts, like, scheduler)
     for result in results:
-        total.documents += result.reader.documents
-        total.sieve.skipped += result.reader.sieve.skipped
-        total.sieve.first = total.sieve.first or result.reader.sieve.first
+        total.absorb(result.reader)
         yield result.words
         yield from held.absorb(result.held)
     total.report_skipped()

@@ -1,15 +1,15 @@
-"""Lays tokens over the text that they came from, for the terminal and for the page."""
+"""Lays tokens over the text that they came from, for the terminal, the page and notebooks."""
 
 import codecs
 import functools
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
-from tokenry import Encoding, Tokenizer
-from tokenry_tools._cli.output import escape
+from tokenry import AnnotatedChat, Encoding, Tokenizer
+from tokenry_tools._cli.output import counted, escape
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,9 @@ class Token:
     id: int
     name: str
     data: bytes
-    is_unknown: bool
+    is_unknown: bool = False
+    mask: int | None = None
+    """In a conversation, 1 if a model learns to write the token, and 0 if it only reads it."""
 
 
 @dataclass
@@ -28,17 +30,33 @@ class Span:
     text: str
     tokens: list[Token] = field(default_factory=list)
 
+    @property
+    def is_coloured(self) -> bool:
+        """Whether it has tokens, and in a conversation, whether they are learnt."""
+        return any(token.mask != 0 for token in self.tokens)
+
 
 def find_spans(tokenizer: Tokenizer, text: str, **keywords: Any) -> list[Span]:
+    token = _token_maker(tokenizer)
+    if not tokenizer.supports("offsets"):
+        return spans_of_bytes(map(token, tokenizer.encode(text, **keywords)))
+    return _from_offsets(text, tokenizer.annotate(text, **keywords), token)
+
+
+def chat_spans(tokenizer: Tokenizer, chat: AnnotatedChat) -> list[Span]:
+    """Spell a conversation as the model sees it, with each token's mask."""
+    masked = zip(map(_token_maker(tokenizer), chat.ids), chat.assistant_mask, strict=True)
+    return spans_of_bytes(replace(token, mask=mask) for token, mask in masked)
+
+
+def _token_maker(tokenizer: Tokenizer) -> Callable[[int], Token]:
     unknown = tokenizer.unk_id
 
     @functools.cache
     def token(id: int) -> Token:
         return Token(id, tokenizer.id_to_token(id) or "", tokenizer.token_bytes(id), id == unknown)
 
-    if not tokenizer.supports("offsets"):
-        return _from_bytes(map(token, tokenizer.encode(text, **keywords)))
-    return _from_offsets(text, tokenizer.annotate(text, **keywords), token)
+    return token
 
 
 def _from_offsets(text: str, encoding: Encoding, token_of: Callable[[int], Token]) -> list[Span]:
@@ -48,7 +66,7 @@ def _from_offsets(text: str, encoding: Encoding, token_of: Callable[[int], Token
         encoding.ids, encoding.offsets, encoding.sequence_ids, strict=True
     ):
         token = token_of(id)
-        if sequence is None:  # From the template.
+        if sequence is None:  # From the post-processor.
             spans.append(Span("", [token]))
             continue
         start = _with_leading_spaces(text, token, start, done)
@@ -62,7 +80,7 @@ def _from_offsets(text: str, encoding: Encoding, token_of: Callable[[int], Token
             spans.append(Span(text[start:end], [token]))
         done = max(done, end)
     if done < len(text):
-        # Dropped text at the end comes before the template's closing tokens.
+        # Dropped text at the end comes before the post-processor's closing tokens.
         closing = next((n for n, s in enumerate(reversed(encoding.sequence_ids)) if s == 0), 0)
         spans.insert(len(spans) - closing, Span(text[done:]))
     return spans
@@ -77,7 +95,7 @@ def _with_leading_spaces(text: str, token: Token, start: int, done: int) -> int:
     return start
 
 
-def _from_bytes(tokens: Iterator[Token]) -> list[Span]:
+def spans_of_bytes(tokens: Iterable[Token]) -> list[Span]:
     """Without offsets, the tokens' own bytes stand in for the text."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     spans: list[Span] = []
@@ -121,3 +139,10 @@ def _is_hidden(character: str) -> bool:
 
 def count_tokens(spans: list[Span]) -> int:
     return sum(len(span.tokens) for span in spans)
+
+
+def describe(spans: list[Span]) -> str:
+    """Return "12 tokens", and for a conversation also how many of them are learnt."""
+    masks = [token.mask for span in spans for token in span.tokens]
+    tokens = counted(len(masks), "token")
+    return f"{tokens}, {masks.count(1):,} to learn" if masks and None not in masks else tokens

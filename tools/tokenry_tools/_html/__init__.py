@@ -1,0 +1,1 @@
+"""Draws tokens and measurements: for the commands' pages, and for notebooks."""

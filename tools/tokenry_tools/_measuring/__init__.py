@@ -1,0 +1,1 @@
+"""How well tokenizers fit some texts, and how long those texts are."""
