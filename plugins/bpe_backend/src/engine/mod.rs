@@ -251,10 +251,15 @@ impl Pipeline {
         };
         with_vector!(self.components.cpu, |vector| {
             if self.components.traces_opening && opening == Opening::Start {
-                return self.trace_parts(vector, text, |part, _| match part {
-                    Part::Added(_) => Ok(()),
-                    Part::Pieces(segment) => visit_all(segment),
-                });
+                return self.trace_parts::<false>(
+                    vector,
+                    text,
+                    &mut TextScratch::default(),
+                    |part, _| match part {
+                        Part::Added(_) => Ok(()),
+                        Part::Pieces(segment) => visit_all(segment),
+                    },
+                );
             }
             with_scratch(text.len(), |scratch| {
                 self.visit_parts(vector, text, opening, &mut scratch.text, |part| match part {
@@ -275,7 +280,7 @@ impl Pipeline {
     ) -> Result<(), Error> {
         with_vector!(self.components.cpu, |vector| {
             if traces || self.components.traces_opening {
-                return self.trace_parts(vector, text, visit);
+                return self.trace_parts::<false>(vector, text, &mut TextScratch::default(), visit);
             }
             with_scratch(text.len(), |scratch| {
                 let visit = |part: Part| visit(part, 0..0);

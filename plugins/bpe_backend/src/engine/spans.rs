@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Part, Pipeline};
+use super::{Part, Pipeline, Scratch, TextScratch, with_scratch};
 use crate::base::Error;
 use crate::base::cpu::{Vector, with_vector};
 use crate::base::text::Text;
-use crate::models::Workbench;
 use crate::normalize::FIRST;
-use crate::split::Segment;
 
 #[derive(Default, Debug, PartialEq)]
 pub struct Spans {
@@ -19,6 +17,12 @@ pub struct Spans {
 }
 
 impl Spans {
+    fn with_capacity(tokens: usize) -> Self {
+        let (ids, word_ids) = (Vec::with_capacity(tokens), Vec::with_capacity(tokens));
+        Self { ids, offsets: Vec::with_capacity(tokens), word_ids }
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, id: u32, offsets: Range<u32>, word: usize) {
         self.ids.push(id);
         self.offsets.push((offsets.start, offsets.end));
@@ -27,6 +31,7 @@ impl Spans {
 }
 
 /// The characters of the caller's text that some bytes come from.
+#[inline(always)]
 pub fn covered(origins: &[u32], bytes: Range<usize>) -> Range<u32> {
     let end = bytes.end.checked_sub(1).map_or(origins[0], |last| origins[last] + 1) & !FIRST;
     if bytes.is_empty() { end..end } else { origins[bytes.start] & !FIRST..end }
@@ -34,49 +39,70 @@ pub fn covered(origins: &[u32], bytes: Range<usize>) -> Range<u32> {
 
 impl Pipeline {
     pub fn encode_spans(&self, text: Text) -> Result<Spans, Error> {
-        let (mut spans, mut bench, mut words) = (Spans::default(), Workbench::default(), 0);
-        with_vector!(self.components.cpu, |vector| {
-            self.trace_parts(vector, text, |part, offsets| {
-                match part {
-                    Part::Added(id) => {
-                        spans.push(id, offsets, words);
-                        words += 1;
+        self.spans::<false>(text)
+    }
+
+    /// As `encode_spans`, without the fused normalizers and the ruler. Tests hold the rest to this.
+    pub fn encode_spans_plainly(&self, text: Text) -> Result<Spans, Error> {
+        self.spans::<true>(text)
+    }
+
+    fn spans<const PLAINLY: bool>(&self, text: Text) -> Result<Spans, Error> {
+        let (mut spans, mut words) = (Spans::with_capacity(text.len() / 3), 0);
+        with_scratch(text.len(), |Scratch { text: scratch, bench }| {
+            with_vector!(self.components.cpu, |vector| {
+                self.trace_parts::<PLAINLY>(vector, text, scratch, |part, offsets| {
+                    let segment = match part {
+                        Part::Pieces(segment) => segment,
+                        Part::Added(id) => {
+                            spans.push(id, offsets, words);
+                            words += 1;
+                            return Ok(());
+                        }
+                    };
+                    // Tokens get the places of their bytes first, and then those of characters.
+                    let first = spans.ids.len();
+                    let visit = |id, word, bytes: Range<usize>| {
+                        spans.push(id, bytes.start as u32..bytes.end as u32, words + word);
+                    };
+                    words += if PLAINLY {
+                        self.model.locate_plainly(vector, segment, bench, visit)?
+                    } else {
+                        self.model.locate(vector, segment, bench, visit)?
+                    };
+                    for (start, end) in &mut spans.offsets[first..] {
+                        let characters = covered(segment.origins(), *start as usize..*end as usize);
+                        (*start, *end) = (characters.start, characters.end);
                     }
-                    Part::Pieces(segment) => {
-                        words += self.model.locate(
-                            vector,
-                            segment,
-                            &mut bench,
-                            |id, piece, bytes| {
-                                spans.push(id, covered(segment.origins(), bytes), words + piece);
-                            },
-                        )?;
-                    }
-                }
-                Ok(())
+                    Ok(())
+                })
             })
         })?;
         Ok(spans)
     }
 
     /// As `visit_parts`, with the characters that each part covers, and origins in each segment.
-    pub(super) fn trace_parts(
+    pub(super) fn trace_parts<const PLAINLY: bool>(
         &self,
         vector: impl Vector,
         text: Text,
+        TextScratch { utf8, segment, .. }: &mut TextScratch,
         mut visit: impl FnMut(Part, Range<u32>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         u32::try_from(text.len()).map_err(|_| Error::TooLong)?;
-        let (mut utf8, mut segment) = (Vec::new(), Segment::default());
-        let text = text.to_utf8(vector, &mut utf8)?;
+        let text = text.to_utf8(vector, utf8)?;
         let mut counter = Counter { text, bytes: 0, characters: 0 };
         self.added.raw.split(text, &self.ignored, |outer, id| {
             let first = counter.characters_to(outer.start);
             if let Some(id) = id {
                 return visit(Part::Added(id), first..counter.characters_to(outer.end));
             }
-            let (text, origins) =
-                self.components.normalizers.trace(vector, &text[outer.clone()], first)?;
+            let (normalizers, text) = (&self.components.normalizers, &text[outer.clone()]);
+            let (text, origins) = if PLAINLY {
+                normalizers.trace_plainly(vector, text, first)?
+            } else {
+                normalizers.trace(vector, text, first)?
+            };
             self.added.normalized.split(&text, &self.ignored, |inner, id| {
                 let offsets = covered(&origins, inner.clone());
                 if let Some(id) = id {
@@ -87,9 +113,9 @@ impl Pipeline {
                     &text[inner.clone()],
                     outer.start == 0 && inner.start == 0,
                     &origins[inner],
-                    &mut segment,
+                    segment,
                 )?;
-                visit(Part::Pieces(&mut segment), offsets)
+                visit(Part::Pieces(segment), offsets)
             })
         })
     }

@@ -5,6 +5,7 @@
 pub mod bpe;
 mod cache;
 mod hits;
+mod locate;
 mod misses;
 pub mod sentencepiece;
 pub mod unigram;
@@ -65,6 +66,9 @@ pub struct PieceEncoder {
 pub struct Workbench {
     misses: Misses,
     memory: Memory,
+    /// For `locate`: a segment's ids, and the end of each of its words.
+    ids: Vec<u32>,
+    word_ends: Vec<u32>,
 }
 
 /// What each algorithm needs of it.
@@ -157,7 +161,7 @@ impl PieceEncoder {
         vector: impl Vector,
         context: &Context,
         segment: &Segment,
-        Workbench { misses, memory }: &mut Workbench,
+        Workbench { misses, memory, .. }: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
         vector.run(
@@ -177,41 +181,6 @@ impl PieceEncoder {
                 Ok(())
             },
         )
-    }
-
-    /// Visits each token of a segment with the number of its piece, and its place in the text.
-    /// Returns the number of pieces.
-    pub fn locate(
-        &self,
-        vector: impl Vector,
-        segment: &Segment,
-        bench: &mut Workbench,
-        mut visit: impl FnMut(u32, usize, Range<usize>),
-    ) -> Result<usize, Error> {
-        if let Algorithm::SentencePiece(model) = &self.algorithm {
-            return model.locate(segment, visit);
-        }
-        // A token of bytes is as long as its text, so its place follows from the cached ids.
-        let (mut ids, mut done) = (Vec::new(), 0);
-        let tables =
-            matches!(self.algorithm, Algorithm::ByteBpe).then(|| Tables::of(&self.compiled));
-        if tables.is_some() {
-            self.encode(vector, segment, bench, &mut ids)?;
-        }
-        for (number, piece) in segment.pieces().iter().enumerate() {
-            let (start, unlocated) = (piece.start, ids.get(done..).unwrap_or_default());
-            let visit = |id, place: Range<usize>| {
-                visit(id, number, start + place.start..start + place.end);
-                done += 1;
-            };
-            match &tables {
-                Some(tables) => {
-                    tables.locate(&segment.padded().as_bytes()[piece], unlocated, visit)
-                }
-                None => self.visit_tokens(segment.padded(), piece, &mut bench.memory, visit)?,
-            }
-        }
-        Ok(segment.pieces().ends.len())
     }
 
     /// Appends the ids of one piece, without the cache. Unless the model is byte-level, it is UTF-8.

@@ -50,16 +50,18 @@ fn encode(pipeline: &Pipeline, codes: &[u32], opening: Opening) -> Vec<u32> {
     ids
 }
 
-/// The cache, the fused normalizers and the vector instructions change no id.
+/// The cache, the fused normalizers and the vector instructions change no id and no offset.
 pub fn check_encoding(data: &[u8]) {
     let Some((&choice, rest)) = data.split_first_chunk() else { return };
     let ([best, portable], text) = (tokenizer(choice), text_of(rest));
     let codes = codes(&text);
-    let plain = portable.encode_spans(Text::Full(&codes)).unwrap();
+    let plain = portable.encode_spans_plainly(Text::Full(&codes)).unwrap();
+    assert_eq!(best.encode_spans(Text::Full(&codes)).unwrap(), plain, "{choice:?} {text:?}");
     assert_eq!(encode(best, &codes, Opening::Start), plain.ids, "{choice:?} {text:?}");
     assert_eq!(encode(portable, &codes, Opening::Start), plain.ids, "{choice:?} {text:?}");
     assert!(plain.offsets.iter().all(|&(start, end)| start < end && end as usize <= codes.len()));
     best.decode(&plain.ids, &mut Vec::new()).unwrap();
+    best.trim_offsets(&plain.ids, &mut plain.offsets.clone(), Text::Full(&codes), true);
 
     // Byte-level BPE finds its offsets through the cache, so it needs a plainer way still.
     let mut uncached = Vec::new();
@@ -157,6 +159,10 @@ pub fn check_file(data: &[u8]) -> bool {
     let mut ids = Vec::new();
     let fast = pipeline.encode(Text::Full(&codes), Opening::Start, &mut ids).map(|()| ids);
     assert_eq!(fast, pipeline.encode_spans(Text::Full(&codes)).map(|spans| spans.ids));
+    assert_eq!(
+        pipeline.encode_spans(Text::Full(&codes)),
+        pipeline.encode_spans_plainly(Text::Full(&codes))
+    );
     true
 }
 
@@ -173,5 +179,7 @@ pub fn check_damaged_map(data: &[u8]) {
     let (normalizers, text) =
         (Normalizers::new(vec![Normalizer::Local(Local::Map(map))]), text_of(text));
     let fast = normalizers.apply(Portable, &text, false, &mut Buffers::default()).map(String::from);
-    assert_eq!(fast, normalizers.trace(Portable, &text, 0).map(|traced| traced.0));
+    let plain = normalizers.trace_plainly(Portable, &text, 0);
+    assert_eq!(normalizers.trace(Portable, &text, 0), plain);
+    assert_eq!(fast, plain.map(|traced| traced.0));
 }

@@ -30,7 +30,7 @@ pub struct Tables<'a> {
     /// Some token stands for a whole piece although merging would not make it.
     has_shortcuts: bool,
     /// Some byte that text can hold has no token.
-    lacks_bytes: bool,
+    pub lacks_bytes: bool,
 }
 
 impl<'a> Tables<'a> {
