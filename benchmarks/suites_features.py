@@ -1,6 +1,5 @@
 """Many added tokens, `split`, odd text and the corpus job."""
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,32 +98,3 @@ def odd(bench: Bench) -> Iterator[Table]:
             results = bench.compare(jobs, None if round_trip else checker)
             table.add(f"{files['name']}, {label}", results.of("encode"))
     yield table
-
-
-def corpus(bench: Bench) -> Iterator[Table]:
-    size = bench.megabytes(100)
-    note = (
-        "From a plain JSON Lines file to shards on disk, beside one `encode_batch` on the same "
-        "documents in memory. The larger file repeats the smaller one ten times."
-    )
-    speed = Table("The corpus job, MB/s of text", note, "corpus job", ["encode_batch"])
-    memory = Table("The corpus job, peak resident MB", "The whole process.")
-    for files in bench.models("o200k_base", others=["gpt2", "qwen3"]):
-        if not bench.libraries("tokenry"):
-            break
-        # The job keeps special tokens as text, and `encode_batch` here does not.
-        texts = [text for text in mixed(bench.corpora, size) if "<|" not in text]
-        batch = bench.job("batch", files, texts, library="tokenry")
-        data = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
-        with tempfile.TemporaryDirectory(dir=bench.work) as folder:
-            path = Path(folder, "corpus.jsonl")
-            for times in (1, 10):
-                with path.open("wb") as file:
-                    file.writelines([data.encode()] * times)
-                job = _job("corpus_job", files=files, input=str(path), checked=len(texts))
-                jobs = {"corpus job": job | {"megabytes": times * batch["megabytes"]}}
-                jobs |= {"encode_batch": batch} if times == 1 else {}
-                results = bench.compare(jobs, batch | {"library": reference(files)})
-                speed.add(f"{files['name']}, {times * size:g} MB", results.of("encode"))
-                memory.add(f"{files['name']}, {times * size:g} MB", results.of("memory"))
-    yield from (speed, memory)

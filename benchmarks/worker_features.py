@@ -1,13 +1,10 @@
 """The measurements of `suites_features.py`, each in a fresh process like those of `worker.py`."""
 
-import tempfile
-import zlib
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-from worker import WARM_UP, Figures, Job, checksums, load, read_texts, resident, serve, timed
+from worker import Figures, Job, checksums, load, read_texts, serve, timed
 
 CHUNK_TOKENS = 256
 
@@ -100,18 +97,5 @@ def odd_text(job: Job) -> Figures:
     return {"encode": (seconds * 1e3, checksums([ids]) if job.get("compared") else None)}
 
 
-def corpus_job(job: Job) -> Figures:
-    from tokenry import get_tokenizer
-    from tokenry_tools import encode_corpus
-
-    tokenizer = get_tokenizer(job["files"]["source"])
-    tokenizer.encode_batch(WARM_UP)
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, corpus = timed(lambda: encode_corpus(tokenizer, job["input"], folder))
-        peak = resident("VmHWM") if Path("/proc/self/status").exists() else 0
-        sums = [zlib.crc32(ids.astype("u4").data) for ids in corpus[: job["checked"]]]
-    return {"encode": (job["megabytes"] / seconds, sums), "memory": (peak, None)}
-
-
 if __name__ == "__main__":
-    serve(add_tokens, reload, split, odd_text, corpus_job)
+    serve(add_tokens, reload, split, odd_text)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tokenry._contract.protocols import Spans
+from tokenry._registry.registry import registry
 
 _FIELDS = ("ids", "tokens", "offsets", "word_ids", "sequence_ids", "type_ids", "special_mask")
 
@@ -32,9 +33,13 @@ class Encoding:
     `special_mask`. A look-up that finds nothing returns None. A token's index works as a list's.
     """
 
-    def __init__(self, parts: list[Part], name: Callable[[int], str | None]) -> None:
-        self._parts = parts
-        self._name = name
+    #: Gives an id's bytes, with which a notebook draws the tokens. A pickled copy has lost it.
+    spell: Callable[[int], bytes] | None = None
+
+    def __init__(
+        self, parts: list[Part], name: Callable[[int], str | None], spell: Any = None
+    ) -> None:
+        self._parts, self._name, self.spell = parts, name, spell
 
     def _joined(self, column: Callable[[Part], Sequence[Any]]) -> list[Any]:
         joined: list[Any] = []
@@ -139,6 +144,9 @@ class Encoding:
 
     def __repr__(self) -> str:
         return f"<Encoding of {len(self)} tokens>"
+
+    def _repr_html_(self) -> Any:
+        return registry().ask("tokenry_html", value=self)
 
 
 class _CharacterTable:
