@@ -60,13 +60,14 @@ def outline_of(budget: Budget, layout: str, room: int, density: float) -> Outlin
     ends: list[int] = []
     for index in _above(room // 2 if lead_ins else room, sizes):
         start, end, size = positions[index], positions[index + 1], sizes[index]
-        lead = lead_ins.get(start, start)
-        if size > room or (lead < start and size + start - lead > room):
-            if found := _divided(layout, start, end, (end - start) * room // (2 * size)):
-                depths.update(found)
-                inner = sorted(found)
-                starts += (start, *inner)
-                ends += (*inner, end)
+        lead_in_length = start - lead_ins.get(start, start)
+        if size + lead_in_length <= room:
+            continue
+        if found := _divided(layout, start, end, (end - start) * room // (2 * size)):
+            depths.update(found)
+            inner = sorted(found)
+            starts += (start, *inner)
+            ends += (*inner, end)
     if starts:
         size_at.update(zip(starts, budget.count_spans(starts, ends), strict=True))
         positions = sorted(depths)
