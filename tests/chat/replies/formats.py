@@ -119,6 +119,12 @@ OWN = {
         "<|turn|>assistant\n{% endif %}{% if m.content %}<|text|>{{ m.content }}{% endif %}",
     ),
     "call-as-a-turn": _calls(f"<|end|>\n<|turn|>call\n{_OBJECT}"),
+    "answer-and-calls-as-turns": _calls(
+        f"<|call|>{{{{ c.id }}}}<|id|>{_NAME}<|args|>{_ARGUMENTS}<|/call|>",
+        "<|calls|>",
+        before="{% if m.content %}<|text|>{{ m.content }}"
+        "{% if m.tool_calls %}<|end|><|turn|>assistant\n{% endif %}{% endif %}",
+    ),
     "calls-then-content": _calls(f"<|call|>{_OBJECT}<|/call|>", before=_THINK) + "{{ m.content }}",
 }
 SHARED = [

@@ -76,6 +76,21 @@ def test_results_find_their_calls_by_the_ids_of_the_replys_message(name):
     assert tok.continue_chat(ids, results) == whole
 
 
+def test_a_count_of_calls_goes_on_from_the_historys():
+    template = (
+        "{% set count = namespace(calls=1, results=1) %}{% for m in messages %}<|turn|>{{ m.role }}"
+        "{% if m.role == 'tool' %} {{ count.results }}{% set count.results = count.results + 1 %}"
+        "{% endif %}<|id|>{{ m.content }}{% for c in m.tool_calls or [] %}<|call|>"
+        "{{ c.function.name }}:{{ count.calls }}{% set count.calls = count.calls + 1 %}"
+        "<|args|>{{ c.function.arguments | tojson }}{% endfor %}<|end|>{% endfor %}"
+        "{% if add_generation_prompt %}<|turn|>assistant<|id|>{% endif %}"
+    )
+    tok = tokenizer("name-and-id").with_chat_template(template)
+    history = [QUESTION, *[assistant("", call()), result()] * 11, assistant("", call(path="h3re"))]
+    whole, ids = divided(tok, history, [result()], "h3re", "<|end|>")
+    assert tok.continue_chat(ids, [result()]) == whole
+
+
 def test_ids_are_kept_that_the_template_would_write_otherwise():
     tok = tokenizer("qwen3")
     ids = tok.encode_chat([QUESTION], add_generation_prompt=True) + ids_of(
@@ -94,6 +109,7 @@ def test_ids_are_kept_that_the_template_would_write_otherwise():
         ("glm-4.6", "Yes<|endoftext|>", "<|user|>\nAnd"),
         ("json", "Yes<|eos|>", "\n<|turn|>user"),
         ("json", "Yes<|end|>\n", "<|turn|>user"),
+        ("phi-3.5", "Yes<|end|>\n<|endoftext|>", "<|user|>"),
         ("command-r7b", "<|START_THINKING|>Hm", "<|END_OF_TURN_TOKEN|><|START_OF_TURN_TOKEN|>"),
     ],
 )

@@ -167,6 +167,24 @@ def test_a_template_that_cannot_be_learnt_is_refused(call_text):
     assert tok.token_to_id("<|end|>") in tok.stop_ids
 
 
+def test_calls_are_learnt_where_a_last_reply_is_taken_for_one_to_continue():
+    last = "{% if loop.last %}<think>{{ m.content }}{% else %}"
+    tok = with_reply(last + OWN["json-list"] + "{% endif %}")
+    text = '<|calls|>[{"name": "get-time", "arguments": {}}]<|/calls|><|end|>'
+    assert calls_of(tok.parse_reply(ids_of(tok, text), tools=TOOLS)) == [("get-time", {})]
+    result = {"role": "tool", "content": "noon"}
+    added = tok.continue_chat(ids_of(tok, text), [result])[len(ids_of(tok, text)) :]
+    assert tok.decode(added) == "\n<|turn|>tool\nnoon<|end|>\n<|turn|>assistant\n"
+
+
+def test_a_name_is_read_from_the_id_where_only_that_is_written():
+    tok = with_reply(OWN["name-and-id"].replace("{{ c.function.name }}<|id|>", ""))
+    reply = read_back(
+        tok, assistant("", call(call_id="functions.write_file:0", size=1)), tools=TOOLS
+    )
+    assert calls_of(reply) == [("write_file", {"size": 1})]
+
+
 def test_tools_are_refused_where_the_template_writes_no_calls():
     tok = with_reply("{{ m.content }}")
     with pytest.raises(ChatError, match="writes no tool calls"):

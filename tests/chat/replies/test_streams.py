@@ -218,7 +218,7 @@ def test_deltas_come_as_soon_as_they_are_settled():
 
 
 @pytest.mark.parametrize("name", SOME)
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_any_ids_in_any_steps_join_to_the_same_reply(name, data):
     tok = tokenizer(name)

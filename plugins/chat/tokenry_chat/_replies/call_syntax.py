@@ -123,7 +123,7 @@ class CallLearner:
             self._notation(self._one[start:end]),
             name=_path(whole, lambda value: value == NAME) or (),
             arguments=_path(whole, _is_arguments) or (),
-            id=_path(whole, lambda value: value == probes.CALL_ID),
+            id=_path(whole, lambda value: value == probes.CALL_ID) or ("id",),
             number=_path(whole, lambda value: value in ("0", 0)),
             tail=Phrase(frame.tail),
             may_lack_arguments=all(map(is_distinct, frame.openings)),

@@ -18,7 +18,8 @@ Path = tuple[str, ...]
 
 _NAME = rf"[^\s<>\"'`(){{}}\[\],={SYMBOLS}]{{1,256}}"
 _KEY = rf"[^\s/<>\"'=(){{}},{SYMBOLS}][^\n<>\"=(){{}},{SYMBOLS}]{{0,255}}?"
-_SLOT = re.compile(f"({probes.NAME}|{probes.CALL_ID})")
+_NUMBER = "0"  # what stands for a call's running number in a literal
+_SLOT = re.compile(rf"({probes.NAME}|{probes.CALL_ID}|(?<!\w){_NUMBER}(?!\w))")
 # Some formats write only a call's id, and have the model name the tool in it: `functions.add:0`.
 _NAME_IN_ID = re.compile(r"(?:functions\.)?(.+):\d+")
 _ARGUMENTS_KEYS = ("arguments", "parameters")
@@ -34,14 +35,16 @@ class Call(NamedTuple):
 
 
 class Phrase:
-    """A literal that may have a call's name and id in it, where the probe's stood."""
+    """A literal that may have a call's name, id and number in it, where the probe's stood."""
 
     def __init__(self, literal: str) -> None:
         parts = _SLOT.split(literal)
         self._slots = parts[1::2]
         # A name must not stop short, as it could where only spacing follows it.
-        slot = rf"{SPACING}({_NAME})(?![\w.-])"
-        self.pattern = slot.join(map(spaced, parts[::2]))
+        self.pattern = spaced(parts[0])
+        for slot, literal_after in zip(self._slots, parts[2::2], strict=True):
+            word = "[0-9]{1,5}" if slot == _NUMBER else _NAME
+            self.pattern += rf"{SPACING}({word})(?![\w.-]){spaced(literal_after)}"
         self._regex = re.compile(self.pattern)
 
     def read(self, text: str, start: int, slots: dict[str, str]) -> int:
@@ -73,7 +76,7 @@ class ObjectCall:
     notation: Notation
     name: Path
     arguments: Path
-    id: Path | None
+    id: Path
     number: Path | None
     tail: Phrase
     #: Whether the arguments may be left out. Without an opening, `{"name": "Ada"}` is an answer.
@@ -283,7 +286,8 @@ def _arguments(written: Any, notation: Notation) -> dict[str, Any]:
 def _call(slots: dict[str, str], arguments: dict[str, Any]) -> Call:
     call_id = slots.get(probes.CALL_ID)
     if probes.NAME in slots:
-        return Call(slots[probes.NAME], arguments, call_id)
+        number = int(slots[_NUMBER]) if _NUMBER in slots else None
+        return Call(slots[probes.NAME], arguments, call_id, number)
     if named := _NAME_IN_ID.fullmatch(call_id or ""):
         return Call(named[1], arguments, call_id)
     raise MalformedError

@@ -13,36 +13,25 @@ import secrets
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tokenry import Reply
 from tokenry.errors import ChatError
 from tokenry_chat._replies import probes
-from tokenry_chat._replies.builder import ReplyBuilder
-from tokenry_chat._replies.learnt import Learnt, learnt_about
+from tokenry_chat._replies.history import History
+from tokenry_chat._replies.learnt import learnt_about
 from tokenry_chat._replies.literals import common_start
 from tokenry_chat._replies.markers import TAG
 from tokenry_chat._replies.probes import Message, assistant, user
-from tokenry_chat._replies.reader import LayoutReader
 from tokenry_chat._replies.stream import as_sequence
 
 if TYPE_CHECKING:
     from tokenry.plugin import ChatFormat, ChatRequest
 
-# These stand beside the caller's text, so no message or tool may be able to spell them.
+# These stand beside the caller's text, so no message or tool may be able to spell them. Each ends
+# in a digit, which no token joins to what follows. The anchor is the stand-in's last word.
 _ANCHOR, _UNKNOWN_NAME, _INSTRUCTION = (f"z{secrets.token_hex(8)}7" for _ in range(3))
 
 
-class _LastReply(NamedTuple):
-    """The reply with which the history ends."""
-
-    #: Its calls, as in `Reply.message`.
-    calls: list[Message]
-    #: How many calls came before them, where the format numbers calls across turns.
-    earlier_calls: int = 0
-    ends_in_content: bool = True
-
-
 class _Sequel(NamedTuple):
-    """The ids that the format writes after the stand-in's last word."""
+    """The ids that the format writes after the anchor."""
 
     #: What closes the reply's last part, before the stop.
     closing: list[int]
@@ -66,20 +55,11 @@ def continue_chat(chat_format: ChatFormat, chat: ChatRequest, ids: Iterable[int]
 class _Continuation:
     """One call of `continue_chat`."""
 
-    def __init__(self, chat_format: ChatFormat, chat: ChatRequest, history: Sequence[int]) -> None:
-        self._format, self._chat, self._history = chat_format, chat, history
-        self._learnt: Learnt = learnt_about(chat_format, chat)
-        self._markers, self._turns = self._learnt.markers, self._learnt.turns
-        self._stop_ids = {*self._learnt.stop_ids, *map(self._markers.ids.get, self._turns.stops)}
-        # The history may have the line break that follows a stop token, as `encode_chat` gives it.
-        self._end = len(history)
-        if (
-            len(history) > 1
-            and history[-2] in self._stop_ids
-            and self._text(history[-1:]).isspace()
-        ):
-            self._end -= 1
-        self._has_stopped = history[self._end - 1] in self._stop_ids
+    def __init__(self, chat_format: ChatFormat, chat: ChatRequest, ids: Sequence[int]) -> None:
+        learnt = learnt_about(chat_format, chat)
+        self._format, self._chat = chat_format, chat
+        self._markers, self._turns = learnt.markers, learnt.turns
+        self._history = History(ids, learnt, chat)
 
     def new_ids(self) -> list[int]:
         """Return what follows the history."""
@@ -88,127 +68,136 @@ class _Continuation:
                 "The chat template writes a turn differently according to how many came before, "
                 "so new messages cannot be written alone. Use encode_chat on the whole chat."
             )
-        results = list(itertools.takewhile(lambda new: new["role"] == "tool", self._chat.messages))
-        sequel = self._after_calls(results) if results else self._after(assistant(_ANCHOR))
-        rest = sequel.rest
-        if self._end < len(self._history) and rest[:1] == [self._history[-1]]:
-            rest = rest[1:]
-        return [*self._missing_end(sequel, is_answer=not results), *rest]
+        messages = self._chat.messages
+        results = list(itertools.takewhile(lambda message: message["role"] == "tool", messages))
+        stand_in, earlier = assistant(_ANCHOR), []
+        if results:
+            calls, results = self._paired(results)
+            messages = [*results, *messages[len(results) :]]
+            stand_in = self._with_calls(calls) or stand_in
+            earlier = self._earlier_calls([stand_in, *results])
+        self._refuse_instructions_that_move(stand_in, messages)
+        sequel = self._sequel(earlier, stand_in, messages)
+        pairs = zip(self._history.after_stop, sequel.rest, strict=False)
+        already_there = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        is_answer = "tool_calls" not in stand_in
+        return [*self._missing_end(sequel, is_answer), *sequel.rest[already_there:]]
 
     def _missing_end(self, sequel: _Sequel, is_answer: bool) -> list[int]:
         """Return what the history's last turn still lacks."""
-        if self._has_stopped:
-            # The model may have ended with another of its stop tokens, which does as well unless
+        history, turns = self._history, self._turns
+        if history.stop is not None and sequel.stop:
+            # The model may have ended with another of its stop tokens. That does as well, unless
             # the template's also says who speaks next.
-            says_who_is_next = self._turns.stop_opens_next_turn or sequel.stop != [
-                self._markers.ids.get(self._turns.answer_stop)
-            ]
-            is_there = sequel.stop == [self._history[self._end - 1]]
-            return sequel.stop if says_who_is_next and not is_there else []
-        closing = self._text(sequel.closing)
-        is_closed = self._text(self._history[-len(closing) - 1 :]).endswith(closing)
-        if is_answer and not is_closed and self._last_reply().ends_in_content:
+            is_usual = self._markers.mark(sequel.stop) == turns.answer_stop
+            says_who_is_next = turns.stop_opens_next_turn or not is_usual
+            return sequel.stop if says_who_is_next and sequel.stop != [history.stop] else []
+        if (
+            is_answer
+            and not history.ends_with(sequel.closing)
+            and history.last_reply.ends_in_content
+        ):
             return [*sequel.closing, *sequel.stop]
         return sequel.stop
 
-    def _after_calls(self, results: list[Message]) -> _Sequel:
-        """Write the new messages after the calls that their results answer."""
-        last_reply = self._last_reply()
-        names = {call["id"]: call["function"]["name"] for call in last_reply.calls}
-        if not all(result.get("tool_call_id") in names for result in results):
+    def _paired(self, results: list[Message]) -> tuple[list[Message], list[Message]]:
+        """Return stand-ins for the last reply's calls, and the results with their tools' names."""
+        made = self._history.last_reply.calls
+        names = {call["id"]: call["function"]["name"] for call in made}
+        ids = [result.get("tool_call_id", f"zq{index:07}") for index, result in enumerate(results)]
+        if not names.keys() >= set(ids):
             # The caller has ids of its own, or none. Its results are then in the calls' order.
-            in_order = itertools.chain(list(names.values()), itertools.repeat(_UNKNOWN_NAME))
-            names = {}
-            for index, result in enumerate(results):
-                call_id = result.get("tool_call_id", f"zq{index:07}")
-                names[call_id] = result.get("name", name := next(in_order)) or name
-        named = [
-            {"name": names.get(result.get("tool_call_id", f"zq{index:07}")), **result}
-            for index, result in enumerate(results)
-        ]
-        messages = [*named, *self._chat.messages[len(results) :]]
-        earlier = {f"zp{number:07}": probes.NAME for number in range(last_reply.earlier_calls)}
-        calls = [probes.call({}, call_id, name) for call_id, name in (earlier | names).items()]
-        calls[-1]["function"]["arguments"] = {probes.KEY: _ANCHOR}
-        # Some templates take one call only, and some take results but write no calls.
-        for stand_in in (assistant(calls=calls), assistant(calls=calls[-1:])):
-            if _ANCHOR in (self._learnt.prober.write([stand_in]) or ""):
-                return self._after(stand_in, messages)
-        return self._after(assistant(_ANCHOR), messages)
+            in_order = [call["function"]["name"] for call in made] + [_UNKNOWN_NAME] * len(ids)
+            given = [result.get("name") for result in results]
+            names = {ids[index]: name or in_order[index] for index, name in enumerate(given)}
+        calls = [probes.call({}, call_id, name) for call_id, name in names.items()]
+        return calls, [{"name": names[ids[at]], **result} for at, result in enumerate(results)]
 
-    def _after(self, stand_in: Message, messages: list[Message] | None = None) -> _Sequel:
-        """Write the new messages after a stand-in for the last reply, and divide up the ids."""
-        messages = self._chat.messages if messages is None else messages
-        self._refuse_instructions_that_move(stand_in, messages)
-        ids = self._encode([stand_in, *messages])
+    def _with_calls(self, calls: list[Message]) -> Message | None:
+        """Return a stand-in with the calls. Some templates take only one, and some write none."""
+        calls[-1]["function"]["arguments"] = {probes.KEY: _ANCHOR}
+        for some in (calls, calls[-1:]):
+            results = [probes.result(call["id"], call["function"]["name"]) for call in some]
+            if self._after_anchor([assistant(calls=some), *results]) is not None:
+                return assistant(calls=some)
+        return None
+
+    def _earlier_calls(self, later: list[Message]) -> list[Message]:
+        """Return messages that make the template's count of calls what it is in the history."""
+        count = self._history.last_reply.earlier_calls
+        if not count:
+            return []
+        calls = [probes.call({}, f"zp{number:07}") for number in range(count)]
+        results = [probes.result(call["id"]) for call in calls]
+        # A template may look up each result among all calls, so leave results out if we can.
+        one_call = assistant(calls=calls[:1])
+        answered = self._after_anchor([one_call, results[0], *later])
+        needs_results = answered != self._after_anchor([one_call, *later])
+        return [assistant(calls=calls), *(results if needs_results else ())]
+
+    def _sequel(
+        self, earlier: list[Message], stand_in: Message, messages: list[Message]
+    ) -> _Sequel:
+        """Write the new messages after the stand-in, and divide up the ids."""
+        ids = self._encode([*earlier, stand_in, *messages])
         pieces = list(self._markers.pieces(ids))
-        text = "".join(pieces)
-        start = text.index(_ANCHOR) + len(_ANCHOR)
-        if _UNKNOWN_NAME in text[start:]:
+        before, anchor, after = "".join(pieces).partition(_ANCHOR)
+        if not anchor:
+            raise ChatError(
+                "The chat template does not write the reply before these messages, so it is not "
+                "clear where they start. Use encode_chat on the whole chat."
+            )
+        if _UNKNOWN_NAME in after:
             raise ChatError(
                 "The chat template writes the tool's name with a result, and the ids do not end "
                 "in a call that tells it. Give the result a 'name'."
             )
-        end_of_closing, end_of_stop = self._end_of_turn(stand_in, text, start)
         offsets = [0, *itertools.accumulate(map(len, pieces))]
-        first, stop, rest = (
-            bisect.bisect_left(offsets, place) for place in (start, end_of_closing, end_of_stop)
+        closing, stop, rest = (
+            bisect.bisect_left(offsets, len(before + anchor) + place)
+            for place in (0, *self._place_of_stop(stand_in, after))
         )
-        return _Sequel(ids[first:stop], ids[stop:rest], ids[rest:])
+        return _Sequel(ids[closing:stop], ids[stop:rest], ids[rest:])
 
-    def _end_of_turn(self, stand_in: Message, text: str, start: int) -> tuple[int, int]:
-        """Return where the stand-in's stop token starts and ends. It is empty if there is none."""
-        alone = (self._learnt.prober.write([stand_in]) or "").partition(_ANCHOR)[2]
-        own_end = start + len(common_start(text[start : start + len(alone) + 1], alone))
-        stops = "|".join(self._turns.stops) or "(?!)"
-        found = re.compile(f"(?P<stop>{stops})").search(text, start, own_end)
+    def _place_of_stop(self, stand_in: Message, text: str) -> tuple[int, int]:
+        """Return the span of the stop token in the text after the anchor. It may be empty."""
+        alone = self._after_anchor([stand_in], prompt=False)
+        own_end = len(common_start(text[: len(alone) + 64], alone)) if alone else 0
+        stop = f"(?P<stop>{'|'.join(self._turns.stops) or '(?!)'})"
         # A last turn may be left open, or end in another token than an earlier one does.
-        found = found or re.compile(rf"(?:{TAG.pattern}|\s)*?(?P<stop>{stops})").match(
-            text, own_end
-        )
+        # If the template writes the stand-in only in mid-conversation, the first stop is its own.
+        skipped = rf"(?:{TAG.pattern}|\s)*?" if alone is not None else "(?s:.*?)"
+        found = re.search(stop, text[:own_end]) or re.compile(skipped + stop).match(text, own_end)
         return found.span("stop") if found else (own_end, own_end)
 
     def _refuse_instructions_that_move(self, stand_in: Message, messages: list[Message]) -> None:
         """Many templates gather system messages at the top, where nothing can be added."""
+        is_instruction = [message["role"] in ("system", "developer") for message in messages]
+        if not any(is_instruction):
+            return
         marked = [
-            {**message, "content": _INSTRUCTION}
-            if message["role"] in ("system", "developer")
-            else message
-            for message in messages
+            message | {"content": _INSTRUCTION} if is_instruction[index] else message
+            for index, message in enumerate(messages)
         ]
-        if marked != messages:
-            new_text = self._text(self._encode([stand_in, *marked])).partition(_ANCHOR)[2]
-            if new_text.count(_INSTRUCTION) < sum(new["content"] == _INSTRUCTION for new in marked):
-                raise ChatError(
-                    "The chat template writes a system message only at the start of a prompt, so "
-                    "it cannot be appended. Give it the role 'user', or use encode_chat."
-                )
+        if (self._after_anchor([stand_in, *marked]) or "").count(_INSTRUCTION) < sum(
+            is_instruction
+        ):
+            raise ChatError(
+                "The chat template writes a system message only at the start of a prompt, so it "
+                "cannot be appended. Give it the role 'user', or use encode_chat."
+            )
 
-    def _last_reply(self) -> _LastReply:
-        """Read the last turn of the history."""
-        end = self._end - 1 if self._has_stopped else self._end
-        builder = ReplyBuilder(None)
-        if hasattr(self._format, "reply_reader") or self._learnt.harmony:
-            start = self._turns.start_of_last_reply(self._history, end)
-            stream = self._learnt.stream(self._chat, ())
-            stream.step(self._history[start : self._end])
-            return _LastReply(_calls_of(stream.finish()))
+    def _after_anchor(self, messages: list[Message], prompt: bool = True) -> str | None:
+        """Return the marked text after the anchor, or None if the format does not write that."""
         try:
-            reader = LayoutReader(self._learnt.grammar(), builder)
+            ids = self._encode(messages, prompt)
         except ChatError:
-            return _LastReply([])
-        reader.text(self._turns.last_turn(self._history, end)[0])
-        ends_in_content = reader.is_in_content
-        reader.end()
-        number = next(iter(reader.numbers), None) or 0
-        return _LastReply(_calls_of(builder.reply()), min(number, end), ends_in_content)
+            return None
+        _, anchor, after = self._markers.mark(ids).partition(_ANCHOR)
+        return after if anchor else None
 
-    def _encode(self, messages: list[Message]) -> list[int]:
-        return self._format.encode(self._chat._replace(messages=[user(probes.QUESTION), *messages]))
-
-    def _text(self, ids: Sequence[int]) -> str:
-        return self._markers.mark(ids)
-
-
-def _calls_of(reply: Reply) -> list[Message]:
-    return list(reply.message.get("tool_calls", ()))
+    def _encode(self, messages: list[Message], prompt: bool = True) -> list[int]:
+        messages = [user(probes.QUESTION), *messages]
+        return self._format.encode(
+            self._chat._replace(messages=messages, add_generation_prompt=prompt)
+        )

@@ -75,7 +75,11 @@ class Grammar:
             part: Shortcut(FIELDS[part], literals.first_characters, holds_space=True)
             for part, literals in self.within.items()
         }
-        self.keeping = Shortcut(None, self.calls_end[-1:], holds_space=False)
+        tags = (self.calls_end, layout.reasoning_opening, layout.reasoning_closing)
+        #: For text that is kept until one of these tags ends.
+        self.keeping = Shortcut(
+            None, {tag.strip()[-1] for tag in tags if tag.strip()}, holds_space=False
+        )
 
     def _call_openings(self, calls: CallSyntax) -> list[str]:
         layout = self.layout

@@ -76,7 +76,8 @@ class HarmonyReader:
     def marker(self, token_id: int) -> None:
         name = self.markers[token_id]
         if name == "end":
-            ends_turn = self._header is not None and _channel(self._header) in ("final", None)
+            header = self._header or ""
+            ends_turn = _channel(header) in ("final", None) or bool(_RECIPIENT.search(header))
             self._end_message()
             self._ended_turn = ends_turn
         elif name == "message" and self._header is None:

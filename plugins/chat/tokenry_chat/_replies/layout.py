@@ -11,7 +11,7 @@ from tokenry_chat._replies import probes
 from tokenry_chat._replies.call_syntax import CallLearner, UnlearnableError
 from tokenry_chat._replies.calls import CallSyntax
 from tokenry_chat._replies.literals import common_start, leading_space, without_start, words
-from tokenry_chat._replies.markers import TAG
+from tokenry_chat._replies.markers import END, TAG
 from tokenry_chat._replies.probes import CONTENT, REASONING, Message, Prober, assistant
 from tokenry_chat._replies.turns import REASONING_TAG, Turns
 
@@ -38,7 +38,8 @@ class Layout:
         prompt_opens_reasoning: Whether the generation prompt ends within the reasoning.
         before_content: What precedes the content, by the part that it follows.
         content_closing: What follows the content at the end of a turn.
-        calls: None if the format writes no calls, or writes them in a way that is not understood.
+        calls: None if the format writes no calls.
+        first_number: The number of a conversation's first call, where calls are numbered.
         content_to_calls: What stands between the content and the first call's body.
         trimmed: The characters that the template trims off a part's start and off its end.
     """
@@ -49,6 +50,7 @@ class Layout:
     before_content: dict[Part, str] = field(default_factory=dict)
     content_closing: str = ""
     calls: CallSyntax | None = None
+    first_number: int = 0
     content_to_calls: str = ""
     trimmed: dict[Part, tuple[str, str]] = field(default_factory=dict)
 
@@ -60,19 +62,32 @@ class Layout:
 
 
 class LayoutLearner:
-    """Fills in a `Layout`: `learn_text` first, and then `learn_calls`."""
+    """Learns a `Layout` from replies that end a conversation, or else stand `in_the_middle`."""
 
-    def __init__(self, prober: Prober, turns: Turns) -> None:
-        self._prober, self._turns = prober, turns
+    def __init__(self, prober: Prober, turns: Turns, in_the_middle: bool) -> None:
+        self._prober, self._turns, self._in_the_middle = prober, turns, in_the_middle
         self.layout = Layout()
 
     def write(self, message: Message, reasoning: str = "") -> str:
         """Return the reply that the format writes for a message, or "" if it refuses."""
+        then = []
+        if self._in_the_middle:
+            calls = message.get("tool_calls", ())
+            results = [probes.result(call["id"], call["function"]["name"]) for call in calls]
+            then = results or [probes.user(probes.FOLLOW_UP)]
         if reasoning:
-            return self._turns.reply_in(self._prober.write_reasoning(message, reasoning))
-        return self._turns.reply_in(self._prober.write([message]))
+            text = self._prober.write_reasoning(message, reasoning, then)
+        else:
+            text = self._prober.write([message, *then])
+        return self._turns.reply_in(text)
 
-    def learn_text(self) -> None:
+    def learn(self) -> Layout:
+        """Return the layout, or raise `UnlearnableError`."""
+        self._learn_text()
+        self._learn_calls()
+        return self.layout
+
+    def _learn_text(self) -> None:
         """Learn the literals around the reasoning and the content."""
         layout = self.layout
         layout.trimmed[Part.CONTENT] = _trimmed(self.write(assistant(_padded(CONTENT))), CONTENT)
@@ -84,8 +99,8 @@ class LayoutLearner:
         prompt = self._turns.reply_in(self._prober.write([], prompt=True)).strip()
         layout.prompt_opens_reasoning = bool(prompt) and prompt == layout.reasoning_opening.strip()
 
-    def learn_calls(self) -> None:
-        """Learn the calls' syntax, if the format writes any. Raises `UnlearnableError`."""
+    def _learn_calls(self) -> None:
+        """Learn the calls' syntax, if the format writes any."""
         layout = self.layout
 
         def write(calls: list[Message], content: str = "") -> str:
@@ -95,6 +110,9 @@ class LayoutLearner:
             return
         learner = CallLearner(write, self._prober.markers.spell)
         layout.calls = learner.learn()
+        text = write(probes.ONE_CALL)
+        calls, _, _ = layout.calls.read(text + END, learner.start_of_calls(text))
+        layout.first_number = calls[0].number or 0 if calls else 0
         if not "".join(layout.calls.openings).strip():
             # A model may announce a call with a token that its template leaves out.
             layout.calls.openings += self._prober.markers.matching(_CALL_TOKEN)
@@ -145,9 +163,11 @@ class LayoutLearner:
     def _learn_mentioned_reasoning(self) -> None:
         """Find the tags of reasoning that a template only prompts for, or cuts out of a history."""
         source, markers, layout = self._prober.source, self._prober.markers, self.layout
-        prompt = markers.spell(self._prober.write([], prompt=True) or "")
-        prompted = [re.sub("^(<|\\[|◁)", r"\1/", tag) for tag in TAG.findall(prompt)[-1:]]
-        for closing in filter(REASONING_TAG.search, [*_CLOSING_TAG.findall(source), *prompted]):
+        prompt = markers.spell(self._turns.reply_in(self._prober.write([], prompt=True))).strip()
+        closings = _CLOSING_TAG.findall(source)
+        if TAG.fullmatch(prompt) and REASONING_TAG.search(prompt):
+            closings.append(re.sub(r"(?=\w)", "/", prompt, count=1))
+        for closing in filter(REASONING_TAG.search, closings):
             opening = closing.replace("/", "").replace("END_", "START_").replace("end_", "start_")
             layout.reasoning_opening = markers.named(opening)
             layout.reasoning_closing = markers.named(closing)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_REMEMBERED = 32
 # These differ from one request to the next, and have no bearing on how a reply is written.
-_REQUEST_VARIABLES = ("documents", "date_string")
+_REQUEST_VARIABLES = frozenset({"documents", "date_string"})
 
 # The check's messages are as awkward as they can be while any template can still write them.
 _TEXT = 'It\'s "a < b",\n\n  c: d = {e} [f] \\n & <g>'
@@ -59,9 +58,8 @@ def learnt_about(chat_format: ChatFormat, chat: ChatRequest) -> Learnt:
     """Return what is known about a format under a request's variables. The format keeps it."""
     memory = vars(chat_format)
     remembered: dict[str, Learnt] = memory.setdefault("_learnt_replies", {})
-    variables = {
-        name: value for name, value in chat.variables.items() if name not in _REQUEST_VARIABLES
-    }
+    read = chat_format.keywords - _REQUEST_VARIABLES
+    variables = {name: value for name, value in chat.variables.items() if name in read}
     key = repr(variables)
     learnt = remembered.get(key)
     if learnt is None:
@@ -111,6 +109,11 @@ class Learnt:
         ids = [self.markers.ids[symbol] for symbol in symbols_in(written)]
         return harmony if harmony.is_format_of(ids) else None
 
+    @property
+    def has_special_reader(self) -> bool:
+        """Whether replies are read by the format's own reader or Harmony's, with no grammar."""
+        return hasattr(self._format, "reply_reader") or self.harmony is not None
+
     def stream(self, chat: ChatRequest, prompt_ids: Sequence[int]) -> ReplyStream:
         """Return a stream for the reply to a prompt, or raise `ChatError`."""
         reply = ReplyBuilder(chat.tools)
@@ -145,11 +148,24 @@ class Learnt:
 
     @cached_property
     def _grammar_or_fault(self) -> Grammar | str:
-        learner = LayoutLearner(self.prober, self.turns)
+        """Some templates take a last reply for one to be continued, and write it otherwise."""
+        at_the_end = self._learn(in_the_middle=False)
+        if isinstance(at_the_end, Grammar) and at_the_end.layout.calls:
+            return at_the_end
+        in_the_middle = self._learn(in_the_middle=True)
+        if isinstance(in_the_middle, Grammar) and in_the_middle.layout.calls:
+            return in_the_middle
+        call_and_result = [assistant(calls=probes.ONE_CALL), probes.result()]
+        if isinstance(at_the_end, Grammar) and probes.VALUE in (
+            self.prober.write(call_and_result) or ""
+        ):
+            return in_the_middle
+        return at_the_end
+
+    def _learn(self, in_the_middle: bool) -> Grammar | str:
+        learner = LayoutLearner(self.prober, self.turns, in_the_middle)
         try:
-            learner.learn_text()
-            learner.learn_calls()
-            grammar = Grammar(learner.layout, self.turns, self.markers)
+            grammar = Grammar(learner.learn(), self.turns, self.markers)
             _check(grammar, learner)
         except UnlearnableError as fault:
             return str(fault)
@@ -166,6 +182,8 @@ def _check(grammar: Grammar, learner: LayoutLearner) -> None:
     if grammar.layout.calls:
         messages += [assistant("", calls), assistant("", calls[1:]), assistant(content, calls[:1])]
         messages.append(assistant("", calls[:1]))
+        if not learner.write(messages[-1]):
+            raise UnlearnableError("it refuses a call whose arguments are of several types")
     for message in messages:
         for thought in ("", reasoning):
             if text := learner.write(message, thought):
@@ -180,8 +198,6 @@ def _check_reading(grammar: Grammar, text: str, message: Message, reasoning: str
     reply = builder.reply()
     functions: list[dict[str, Any]] = [call["function"] for call in message.get("tool_calls", ())]
     calls = [(function["name"], function["arguments"]) for function in functions]
-    # A template may leave out the content beside a call, or every call but the first.
-    calls = [call for call in calls if re.search(rf"\b{call[0]}\b", text) or call is calls[0]]
     content = message["content"] if probes.CONTENT in text else ""
     if [(call.name, call.arguments) for call in reply.tool_calls] != calls:
         raise UnlearnableError("a tool call is not read back as it was written")

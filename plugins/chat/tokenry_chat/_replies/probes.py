@@ -98,11 +98,13 @@ class Prober:
             raise ChatError("The chat template does not write the text of a user's message.")
         return after
 
-    def write_reasoning(self, message: Message, reasoning: str = REASONING) -> str | None:
+    def write_reasoning(
+        self, message: Message, reasoning: str = REASONING, then: Sequence[Message] = ()
+    ) -> str | None:
         """Like `write`, for a message with reasoning in whichever way makes the format write it."""
         for shaped in self._with_reasoning(message, reasoning):
             for thinking in (False, True) if "thinking" in self.source else (False,):
-                text = self.write([shaped], thinking=thinking)
+                text = self.write([shaped, *then], thinking=thinking)
                 if text and REASONING in text and _UNREAD not in text:
                     return text
         return None

@@ -83,6 +83,7 @@ class LayoutReader:
         opening, closing = layout.reasoning_opening.strip(), layout.reasoning_closing.strip()
         recent = "".join(kept[-len(closing) - MAX_SPACING :])
         if closing not in recent and opening not in recent and END not in recent:
+            self._reply.shortcut = self._grammar.keeping
             return False
         self._unread = self._take_kept()
         if closing in recent:

@@ -62,6 +62,11 @@ class Turns:
             return ""
         if self.header:
             text = text.split(self.header, self._headers_before_reply)[-1]
+        if next_turn := re.search(f"{probes.RESULT}|{probes.FOLLOW_UP}", text):
+            # The next turn's header may repeat a call's name or id.
+            text = text[: next_turn.start()]
+            last_stop = max((text.rfind(stop) for stop in self.stops), default=-1)
+            text = text[: last_stop + 1] or text
         last_field = max((word.end() for word in probes.PROBE_WORD.finditer(text)), default=0)
         ends = [end for stop in self.stops if (end := text.find(stop, last_field)) >= 0]
         return text[: min(ends, default=len(text))]
@@ -99,8 +104,6 @@ class Turns:
         """Return what stands between a question and any reply, up to a tag of reasoning."""
         called = self._prober.write([assistant(calls=probes.ONE_CALL)]) or answer
         shared = common_start(prompt, answer, called)
-        if not TAG.search(shared) and symbols_in(answer.partition(probes.CONTENT)[0]):
-            shared = common_start(answer, called) if called != answer else shared
         opens_reasoning = reasoned.removeprefix(shared).lstrip().startswith(probes.REASONING)
         kept = words(shared)
         for place in reversed(range(len(kept))):
