@@ -91,6 +91,19 @@ def test_a_count_of_calls_goes_on_from_the_historys():
     assert tok.continue_chat(ids, [result()]) == whole
 
 
+def test_a_reminder_after_every_conversation_is_no_part_of_a_reply():
+    template = (
+        "{% for m in messages %}<|turn|>{{ m.role }}:{{ m.content }}{% for c in m.tool_calls or [] %}"
+        "Call:{{ c.function | tojson }}.{% else %}<|end|>{% endfor %}{% endfor %}"
+        "<|turn|>Be good.<|end|>{% if add_generation_prompt %}<|turn|>assistant:{% endif %}"
+    )
+    tok = tokenizer("json").with_chat_template(template)
+    ids = ids_of(tok, 'Call:{"name": "get-time", "arguments": {}}.<|end|>')
+    assert [made.name for made in tok.parse_reply(ids).tool_calls] == ["get-time"]
+    added = tok.decode(tok.continue_chat(ids, [result()])[len(ids) :])
+    assert added == "<|turn|>tool:done<|end|><|turn|>Be good.<|end|><|turn|>assistant:"
+
+
 def test_ids_are_kept_that_the_template_would_write_otherwise():
     tok = tokenizer("qwen3")
     ids = tok.encode_chat([QUESTION], add_generation_prompt=True) + ids_of(

@@ -201,6 +201,12 @@ def test_the_prompt_may_have_begun_the_reply():
     ]
 
 
+def test_the_reply_may_have_the_end_of_the_header():
+    tok = tokenizer("json")
+    prompt = tok.encode_chat([QUESTION], add_generation_prompt=True)
+    assert tok.parse_reply(b"\n\nHi", prompt_ids=prompt[:-1]).content == "\nHi"
+
+
 def test_ids_after_the_stop_and_outside_the_vocabulary_are_passed_over():
     tok = tokenizer("json")
     assert tok.parse_reply([97, 10**6, -100, 98, tok.eos_id, 99]) == Reply("ab", "", [], True)

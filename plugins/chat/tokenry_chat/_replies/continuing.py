@@ -59,6 +59,7 @@ class _Continuation:
         learnt = learnt_about(chat_format, chat)
         self._format, self._chat = chat_format, chat
         self._markers, self._turns = learnt.markers, learnt.turns
+        self._trailer = learnt.prober.trailer
         self._history = History(ids, learnt, chat)
 
     def new_ids(self) -> list[int]:
@@ -194,7 +195,7 @@ class _Continuation:
         except ChatError:
             return None
         _, anchor, after = self._markers.mark(ids).partition(_ANCHOR)
-        return after if anchor else None
+        return after.removesuffix("" if prompt else self._trailer) if anchor else None
 
     def _encode(self, messages: list[Message], prompt: bool = True) -> list[int]:
         messages = [user(probes.QUESTION), *messages]

@@ -126,8 +126,7 @@ class Learnt:
         else:
             grammar = self.grammar(needs_calls=bool(chat.tools))
             reader, stop_ids = LayoutReader(grammar, reply), grammar.stop_ids
-            last_turn, has_header = self.turns.last_turn(prompt_ids, len(prompt_ids))
-            reader.start_after(last_turn if prompt_ids else None, has_header)
+            reader.start_after(prompt_ids, self.turns)
         return ReplyStream(reader, reply, self.markers.token_bytes, stop_ids)
 
     def grammar(self, needs_calls: bool = False) -> Grammar:

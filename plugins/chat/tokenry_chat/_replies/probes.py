@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tokenry.errors import ChatError
-from tokenry_chat._replies.markers import Markers
+from tokenry_chat._replies.markers import Markers, symbols_in
 
 if TYPE_CHECKING:
     from tokenry.plugin import ChatFormat, ChatRequest
@@ -72,8 +72,13 @@ class Prober:
         self.source: str = getattr(chat_format, "source", "")
         self._format = chat_format
         self._chat = chat._replace(tools=[_TOOL], continue_final_message=False, parse_special=False)
+        #: What the format puts after every conversation, such as a reminder or an unasked header.
+        self.trailer = ""
         if self.write([], prompt=True) is None:
             self._chat = self._chat._replace(tools=None)
+        after_question = self.write([]) or ""
+        if len(symbols := symbols_in(after_question)) > 1:
+            self.trailer = after_question.partition(symbols[0])[2].lstrip()
 
     def write(
         self, messages: list[Message], *, prompt: bool = False, thinking: bool = False
@@ -96,7 +101,7 @@ class Prober:
         _, found, after = self.markers.learn(self._format.encode(chat)).rpartition(QUESTION)
         if not found:
             raise ChatError("The chat template does not write the text of a user's message.")
-        return after
+        return after if prompt else after.removesuffix(self.trailer)
 
     def write_reasoning(
         self, message: Message, reasoning: str = REASONING, then: Sequence[Message] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tokenry_chat._replies.builder import ReplyBuilder
 from tokenry_chat._replies.calls import Call
@@ -16,6 +16,7 @@ from tokenry_chat._replies.literals import (
     trailing_space,
 )
 from tokenry_chat._replies.markers import END
+from tokenry_chat._replies.turns import Turns
 
 # Each failed attempt may scan the rest of the reply. A looping model must not make that quadratic.
 _MOST_MALFORMED_CALLS = 100
@@ -42,19 +43,23 @@ class LayoutReader:
         self._size_when_tried = 0
         self._malformed = 0
 
-    def start_after(self, prompt: str | None, starts_turn: bool) -> None:
-        """Take up where a prompt's last turn, as marked text, leaves off. None is no prompt."""
+    def start_after(self, prompt_ids: Sequence[int], turns: Turns) -> None:
+        """Take up where a prompt leaves off."""
         layout = self._grammar.layout
-        if prompt is None:
+        if not prompt_ids:
             if layout.prompt_opens_reasoning:
                 self._state = self._maybe_reasoning
             return
-        if not starts_turn:
+        if rest_of_header := turns.rest_of_header(prompt_ids):
+            self._padding, self._state = Padding(rest_of_header), self._in_header
+            return
+        begun, follows_header = turns.last_turn(prompt_ids, len(prompt_ids))
+        if not follows_header:
             # The text has a tool's result in it, so only what the template put last counts.
-            tags = (layout.reasoning_opening, layout.reasoning_closing)
-            last = [tag.strip() for tag in tags if prompt.rstrip().endswith(tag.strip())]
-            prompt = last[0] + trailing_space(prompt) if last else ""
-        self.text(prompt)
+            tags = (layout.reasoning_opening.strip(), layout.reasoning_closing.strip())
+            last = [tag for tag in tags if tag and begun.rstrip().endswith(tag)]
+            begun = last[0] + trailing_space(begun) if last else ""
+        self.text(begun)
         self._reply.forget()
 
     @property
@@ -74,6 +79,13 @@ class LayoutReader:
 
     def end(self) -> None:
         self.text(END)
+
+    def _in_header(self) -> bool:
+        """Pass over the spacing with which the header ends."""
+        if self._padding.written.startswith(self._unread):
+            return False
+        self._unread, self._state = self._padding.off_start(self._unread), self._between_parts
+        return True
 
     def _maybe_reasoning(self) -> bool:
         """Wait for the end of reasoning that the unseen prompt may have opened."""

@@ -81,6 +81,13 @@ class Turns:
             return text.rpartition(self.header)[2], True
         return text.lstrip("".join(self.stops)), False
 
+    def rest_of_header(self, prompt_ids: Sequence[int]) -> str:
+        """Return what a prompt lacks of the header, as it may if a token spans the header's end."""
+        text = self._markers.mark(prompt_ids[-len(self.header) :]) if self.header else ""
+        solid = self.header.rstrip()
+        begun = text[text.rfind(solid) :] if solid and solid in text else self.header
+        return self.header.removeprefix(begun) if self.header.startswith(begun) else ""
+
     def start_of_last_reply(self, ids: Sequence[int], end: int) -> int:
         """Return the index of the first id of what `last_turn` gives."""
         start = self._last_edge(ids, end)
