@@ -67,6 +67,10 @@ OWN = {
     ),
     "name-in-a-tag": _calls(f"<function={_NAME}>{_ARGUMENTS}</function>"),
     "name-is-the-tag": _calls(f"<{_NAME}>{_ARGUMENTS}</{_NAME}>", "<|calls|>", "", "<|/calls|>"),
+    "name-last": _calls(f"<|call|>{_ARGUMENTS}<|id|>{_NAME}<|/call|>"),
+    "lines": _calls(
+        f"<|call|>name: {_NAME}\n" + _parameters("{{ k }}: {{ v | tojson }}\n") + "<|/call|>"
+    ),
     "name-and-id": _calls(f"<|call|>{_NAME}<|id|>{{{{ c.id }}}}<|args|>{_ARGUMENTS}"),
     "id-and-name": _calls(f"<|call|>{{{{ c.id }}}}<|id|>{_NAME}<|args|>{_ARGUMENTS}<|/call|>"),
     "name-and-number": _calls(

@@ -102,7 +102,8 @@ def test_reasoning_is_read_where_the_template_would_not_write_it_again(name, tex
     "name", ["json", "tags", "qwen3-coder", "glm-4.6", "deepseek-v3.2", "gemma-4"]
 )
 @pytest.mark.parametrize(
-    "text", ["", " a ", "\nb\n\n", "true", "null", '"q"', "[1]", "</parameter>", "</tool_call>"]
+    "text",
+    ["", " a ", "\nb\n\n", "true", "null", '"q"', "[1]", "</parameter>", "<tool_call></tool_call>"],
 )
 def test_a_string_stays_that_string(name, text):
     reply = read_back(tokenizer(name), assistant("", call(text=text, path=text)), tools=TOOLS)

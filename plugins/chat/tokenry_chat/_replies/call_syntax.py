@@ -72,9 +72,9 @@ class CallLearner:
 
     def start_of_calls(self, text: str) -> int:
         """Return where the first call's body starts in a probe's reply."""
-        whole = next(self._objects(text, _is_call), None)
-        slot = _FIRST_SLOT.search(text)
-        return whole[0] if whole else slot.start() if slot else len(text)
+        objects = [*self._objects(text, _is_call), *self._objects(text, _is_arguments)]
+        slots = [slot.span() for slot in _FIRST_SLOT.finditer(text)]
+        return min((start for start, _ in (*objects, *slots)), default=len(text))
 
     def _text(self, calls: list[Message]) -> str:
         """Return a reply in which equal calls are equal text, whatever their ids and numbers."""
@@ -133,9 +133,12 @@ class CallLearner:
     def _name_then_object(self) -> CallSyntax:
         frame = self._frame(lambda text: [end for _, end in self._objects(text, _is_arguments)])
         start, end = next(self._objects(self._one, _is_arguments))
-        head = Phrase(self._head(start))
-        body = NameThenObject(self._notation(self._one[start:end]), head, Phrase(frame.tail))
-        return CallSyntax(frame.openings, [body, *self._name_alone(frame)], *frame[1:])
+        head = self._head(start)
+        body = NameThenObject(
+            self._notation(self._one[start:end]), Phrase(head), Phrase(frame.tail)
+        )
+        alone = self._name_alone(frame) if head else []
+        return CallSyntax(frame.openings, [body, *alone], *frame[1:])
 
     def _name_then_parameters(self) -> CallSyntax:
         frame = self._frame(lambda text: [found.end() for found in re.finditer(VALUE, text)])

@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from tokenry_chat._replies import probes
-from tokenry_chat._replies.literals import SPACING, Padding, leading_space, spaced, trailing_space
+from tokenry_chat._replies.literals import (
+    SPACING,
+    Padding,
+    leading_space,
+    pattern,
+    spaced,
+    trailing_space,
+)
 from tokenry_chat._replies.markers import END, SYMBOLS, TAG, symbols_in
 from tokenry_chat._replies.values import MalformedError, Notation, Untyped
 
@@ -151,9 +158,8 @@ class NameThenParameters:
     ) -> None:
         self._notation, self._head, self._escapes_html = notation, head, escapes_html
         # A call that breaks off must not swallow the next one as the rest of a string.
-        self._new_call = re.compile(
-            spaced(opening).removeprefix(SPACING) if symbols_in(opening) else END
-        )
+        new_call = pattern(opening) + head.pattern if symbols_in(opening) else END
+        self._new_call = re.compile(new_call)
         any_before = "|".join(spaced(form.before) or r"\s" for form in forms)
         self._key = re.compile(rf"{SPACING}({_KEY})(?={any_before})")
         self._forms = []
@@ -188,13 +194,13 @@ class NameThenParameters:
                 if closed := after.match(text, end):
                     return value, closed, to_end
             elif closed := after.search(text, opened.end()):
+                if self._new_call.search(text, opened.end(), closed.end()):
+                    break
                 written = text[opened.end() : closed.start()] + leading_space(closed[0])
                 return self._text(written, form), closed, to_end
         raise MalformedError
 
     def _text(self, written: str, form: ValueForm) -> str:
-        if self._new_call.search(written):
-            raise MalformedError
         written = Padding(trailing_space(form.before)).off_start(written)
         text = self._notation.spell(Padding(leading_space(form.to_end)).off_end(written))
         text = html.unescape(text) if self._escapes_html else text
