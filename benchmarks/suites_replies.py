@@ -59,7 +59,7 @@ def _steps(
             decoded = _per_step(times, ids, _stepper(tok.decode_stream))
             read = _per_step(times, ids, _stepper(tok.reply_stream))
             decoding.add(label, {"tokenry": decoded, "tokenizers": theirs}, 1)
-            reading.add(label, {"reply_stream": read, "decode_stream": decoded}, 1 / 3)
+            reading.add(label, {"reply_stream": read, "decode_stream": decoded}, 0.33)
         stopped = _per_step(runs, ids, _stepper(stopping))
         decoding.add(f"{name}, stop strings", {"tokenry": stopped, "tokenizers": theirs}, 1)
     yield decoding

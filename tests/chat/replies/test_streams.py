@@ -148,6 +148,12 @@ def test_a_malformed_call_is_content_and_harms_no_other(body):
     assert read("json", bad + good + "<|end|>") == Reply(bad, "", [ToolCall("get-time", {})], True)
 
 
+def test_a_call_is_read_after_a_malformed_one_in_the_same_block():
+    bad = "<|calls|><|call|>functions.a:0<|args|>{]<|/call|>"
+    reply = read("name-and-number", bad + "<|call|>functions.b:1<|args|>{}<|/call|><|/calls|>")
+    assert (reply.content, calls_of(reply)) == (bad, [("b", {})])
+
+
 def test_a_call_that_breaks_off_does_not_swallow_the_next():
     bad = "<|call|>write_file<|key|>text<|value|>ab"
     reply = read("keys-and-values", bad + "<|call|>write_file<|key|>size<|value|>1<|/call|>")

@@ -92,6 +92,12 @@ class ReplyBuilder:
         self.calls.append(call)
         self.deltas.append({"tool_calls": [{"index": index, **call.as_openai(index)}]})
 
+    def take_kept(self) -> str:
+        """Return the text that has been kept, and keep it no longer."""
+        text = "".join(self.kept)
+        self.kept.clear()
+        return text
+
     def forget(self) -> None:
         """Drop what has been written so far, because it came from the prompt."""
         self.texts = {field: [] for field in self.texts}

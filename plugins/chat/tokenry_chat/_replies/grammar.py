@@ -28,7 +28,16 @@ def _literals(*exits: Exit) -> Literals[Exit]:
 
 
 class Grammar:
-    """A layout, compiled once for all of its readers: the literals that count in each part."""
+    """A layout, compiled once for all of its readers.
+
+    Attributes:
+        at_start, between, within: The literals that count before any text, between two parts, and
+            within the reasoning or the content.
+        marker_ids: The ids that a reader takes as symbols.
+        stop_ids: The ids that end a reply wherever they stand.
+        stops: A regex for the symbols that may end one.
+        openings: A regex for each way to open calls.
+    """
 
     def __init__(self, layout: Layout, turns: Turns, markers: Markers) -> None:
         self.layout, self.spell = layout, markers.spell
@@ -41,8 +50,7 @@ class Grammar:
         self.stop_ids = {markers.ids[stop] for stop in {*turns.stops} - self.inner_stops}
         self.marker_ids = self.symbols.keys() - self.stop_ids
         self.stops = re.compile(f"[{''.join([END, *self.inner_stops])}]")
-        #: The openings as regexes, longest first.
-        self.openings = [re.compile(spaced(text)) for text in sorted(openings, key=len)[::-1]]
+        self.openings = [re.compile(spaced(text)) for text in openings]
         last_words = words((calls.tail + calls.closings[0]).rstrip())[-1:]
         #: The tag that ends the calls, if one does.
         self.calls_end = next(filter(TAG.fullmatch, last_words), "")
@@ -87,8 +95,10 @@ class Grammar:
         openings = [layout.content_to_calls] if layout.content_to_calls.strip() else []
         openings += [without_start(text, layout.content_closing) for text in openings]
         openings += calls.openings
-        if calls.closings == [""] and TAG.search(calls.separator or ""):
-            openings.append(calls.separator or "")
+        # The separator opens a call after one that was read by itself, or was malformed.
+        separator = calls.separator or ""
+        if symbols_in(separator) or (calls.closings == [""] and TAG.search(separator)):
+            openings.append(separator)
         return list(dict.fromkeys(openings))
 
     def _bare_starts(self, calls: CallSyntax) -> list[str]:

@@ -92,7 +92,7 @@ class HarmonyReader:
         self._reply.finished |= self._ended_turn
 
     def _start_body(self) -> None:
-        self._header = self._take_kept()
+        self._header = self._reply.take_kept()
         if _RECIPIENT.search(self._header):
             return
         self._field = "reasoning_content" if _channel(self._header) == "analysis" else "content"
@@ -101,7 +101,7 @@ class HarmonyReader:
         self._reply.shortcut = self._harmony.shortcuts[self._field]
 
     def _end_message(self) -> None:
-        header, kept = self._header, self._take_kept()
+        header, kept = self._header, self._reply.take_kept()
         self._header = self._field = self._reply.shortcut = None
         if header is None:
             if not _PLAIN_HEADER.fullmatch(kept):
@@ -115,11 +115,6 @@ class HarmonyReader:
                 self._reply.add_call(recipient[1], arguments)
             else:
                 self._reply.add_content(f"{_without_role(header)}<|message|>{kept}")
-
-    def _take_kept(self) -> str:
-        text = "".join(self._reply.kept)
-        self._reply.kept.clear()
-        return text
 
 
 def _channel(header: str) -> str | None:

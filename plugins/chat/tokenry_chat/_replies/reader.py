@@ -18,6 +18,7 @@ from tokenry_chat._replies.literals import (
 from tokenry_chat._replies.markers import END
 from tokenry_chat._replies.turns import Turns
 
+_REASONING = FIELDS[Part.REASONING]
 # Each failed attempt may scan the rest of the reply. A looping model must not make that quadratic.
 _MOST_MALFORMED_CALLS = 100
 
@@ -97,7 +98,7 @@ class LayoutReader:
         if closing not in recent and opening not in recent and END not in recent:
             self._reply.shortcut = self._grammar.keeping
             return False
-        self._unread = self._take_kept()
+        self._unread = self._reply.take_kept()
         if closing in recent:
             self._unread = opening + self._unread
         self._state = self._between_parts
@@ -109,7 +110,9 @@ class LayoutReader:
         start = len(leading_space(text))
         if start == len(text) and start <= MAX_SPACING:
             return False
-        literals = grammar.at_start if self.part is Part.START else grammar.between
+        # A model may start to reason although its prompt has an empty block of reasoning.
+        is_start = self.part in (Part.START, Part.REASONING) and not self._reply.texts[_REASONING]
+        literals = grammar.at_start if is_start else grammar.between
         found = literals.match(text, start)
         if found is None and grammar.has_bare_names and self.part in (Part.START, Part.REASONING):
             return self._enter_calls("")
@@ -253,11 +256,6 @@ class LayoutReader:
         reply.add_content(self._space_before_calls + grammar.spell(text[:start]))
         self.part, self._unread, self._state = Part.CONTENT, text[start:], self._in_text
         return True
-
-    def _take_kept(self) -> str:
-        text = "".join(self._reply.kept)
-        self._reply.kept.clear()
-        return text
 
     def _ended(self) -> bool:
         self._unread = ""

@@ -117,7 +117,7 @@ class ReplyStream:
 
     def _take_deltas(self) -> list[Delta]:
         deltas, self._reply.deltas = self._reply.deltas, []
-        return deltas
+        return _joined(deltas) if len(deltas) > 1 else deltas
 
 
 def _joined(deltas: Iterable[Delta]) -> list[Delta]:
