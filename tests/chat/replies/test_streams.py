@@ -218,6 +218,14 @@ def test_ids_after_the_stop_and_outside_the_vocabulary_are_passed_over():
     assert tok.parse_reply([97, 10**6, -100, 98, tok.eos_id, 99]) == Reply("ab", "", [], True)
 
 
+def test_harmony_is_read_up_to_another_speakers_message():
+    one = " to=functions.get-time<|channel|>commentary<|message|>{}<|call|>"
+    text = f"<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant{one}<|start|>assistant{one}"
+    expected = Reply("Wait.", "", [ToolCall("get-time", {})] * 2, True)
+    for rest in ("", "<|call|>x", f"<|start|>user<|message|>Hi<|end|><|start|>assistant{one}"):
+        assert read("gpt-oss-120b", text + rest) == expected
+
+
 def test_deltas_come_as_soon_as_they_are_settled():
     tok = tokenizer("json-plain-tags")
     stream = tok.reply_stream(tools=TOOLS)

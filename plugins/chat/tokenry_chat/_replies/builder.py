@@ -56,7 +56,7 @@ class ReplyBuilder:
     """What a reader writes to.
 
     Attributes:
-        finished: Whether the model has ended its turn. Nothing more is read then.
+        finished: Whether the model has ended its turn.
         shortcut: What the stream may do in the reader's place, until it next calls the reader.
         space: The whitespace that waits under the shortcut. The reader takes it back.
         kept: The text that a shortcut without a field has kept for the reader.

@@ -16,6 +16,7 @@ from tokenry_chat._replies.values import MalformedError, Notation
 _RECIPIENT = re.compile(r"\bto=(?:functions\.)?([^\s<]+)")
 _CHANNEL = re.compile(r"<\|channel\|>\s*(\w+)")
 _PLAIN_HEADER = re.compile(r"(?:<\|start\|>\w*)?\s*(?:<\|channel\|>\w*)?\s*")
+_OWN_START = "<|start|>assistant"
 _JSON = Notation(str, strict=True)
 
 
@@ -29,7 +30,7 @@ class Harmony:
             name: markers.ids[mark] for name, mark in symbols.items() if mark in markers.ids
         }
         self.stop_ids = tuple(self.ids[name] for name in ("return", "call") if name in self.ids)
-        self.names = {i: name for name, i in self.ids.items() if i not in self.stop_ids}
+        self.names = {token_id: name for name, token_id in self.ids.items() if name != "return"}
         self.token_bytes = markers.token_bytes
         fields = ("content", "reasoning_content", None)
         self.shortcuts = {field: Shortcut(field, (), holds_space=False) for field in fields}
@@ -47,7 +48,7 @@ class HarmonyReader:
         self.markers = harmony.names
         self._header: str | None = None  # None until it is complete
         self._field: str | None = None  # None while text is kept: a header, or a call's arguments
-        self._ended_turn = False
+        self._is_over = False
 
     def start_after(self, prompt_ids: Sequence[int]) -> None:
         """Take up in the message that the prompt has begun, if it has."""
@@ -66,7 +67,6 @@ class HarmonyReader:
         self._reply.forget()
 
     def text(self, text: str) -> None:
-        self._ended_turn = False
         if self._field is None:
             self._reply.kept.append(text)
         else:
@@ -75,11 +75,13 @@ class HarmonyReader:
 
     def marker(self, token_id: int) -> None:
         name = self.markers[token_id]
-        if name == "end":
+        if self._is_over:
+            return
+        if name in ("end", "call"):
             header = self._header or ""
-            ends_turn = _channel(header) in ("final", None) or bool(_RECIPIENT.search(header))
+            ends_turn = _channel(header) in ("final", None) or _RECIPIENT.search(header)
             self._end_message()
-            self._ended_turn = ends_turn
+            self._reply.finished |= name == "call" or bool(ends_turn)
         elif name == "message" and self._header is None:
             self._start_body()
         else:
@@ -89,10 +91,14 @@ class HarmonyReader:
 
     def end(self) -> None:
         self._end_message()
-        self._reply.finished |= self._ended_turn
 
     def _start_body(self) -> None:
-        self._header = self._reply.take_kept()
+        header = self._reply.take_kept()
+        # A history has several calls in a row, so only another speaker ends a turn for good.
+        if self._reply.finished and not header.startswith(_OWN_START):
+            self._is_over = True
+            return
+        self._header, self._reply.finished = header, False
         if _RECIPIENT.search(self._header):
             return
         self._field = "reasoning_content" if _channel(self._header) == "analysis" else "content"
@@ -104,7 +110,8 @@ class HarmonyReader:
         header, kept = self._header, self._reply.take_kept()
         self._header = self._field = self._reply.shortcut = None
         if header is None:
-            if not _PLAIN_HEADER.fullmatch(kept):
+            is_own = not self._reply.finished or kept.startswith(_OWN_START)
+            if is_own and not self._is_over and not _PLAIN_HEADER.fullmatch(kept):
                 self._reply.add_content(_without_role(kept))
         elif recipient := _RECIPIENT.search(header):
             try:
@@ -123,4 +130,4 @@ def _channel(header: str) -> str | None:
 
 
 def _without_role(header: str) -> str:
-    return header.removeprefix("<|start|>assistant")
+    return header.removeprefix(_OWN_START)

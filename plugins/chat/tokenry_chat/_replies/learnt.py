@@ -123,6 +123,7 @@ class Learnt:
         elif self.harmony:
             reader = HarmonyReader(self.harmony, reply)
             reader.start_after(prompt_ids)
+            stop_ids.difference_update(reader.markers)
         else:
             grammar = self.grammar(needs_calls=bool(chat.tools))
             reader, stop_ids = LayoutReader(grammar, reply), grammar.stop_ids

@@ -90,7 +90,6 @@ class ReplyStream:
             self._read_text(token_id)
         if token_id in self._stop_ids:
             reply.finished = True
-        if reply.finished:
             return self.flush()
         shortcut = reply.shortcut
         if shortcut is None or self._unfinished:
