@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tokenry.plugin import AddedToken, Backend, Format, Loader, Source, Written, hookimpl, require
@@ -95,7 +96,17 @@ def tokenry_loaders() -> list[Loader]:
 @hookimpl
 def tokenry_trainers() -> list[Trainer]:
     """Offer the trainer `sentencepiece`."""
-    _engine()
-    from tokenry_sentencepiece._train import TRAINER
+    from tokenry.plugin import Trainer
 
-    return [TRAINER]
+    train, count_words, rules = map(_of_trainer, ("train", "count_words", "read_rules"))
+    return [Trainer("sentencepiece", train, count_words, read_rules=rules)]
+
+
+def _of_trainer(name: str) -> Any:
+    """Return a function that imports protobuf only if called. Most training has no use for it."""
+
+    def call(argument: Any) -> Any:
+        _require_protobuf()
+        return getattr(import_module("tokenry_sentencepiece._train"), name)(argument)
+
+    return call
