@@ -190,11 +190,12 @@ def decoded_by(reference, ids, skip_special_tokens=False):
 
 def assert_encodes_like(ours, reference, texts):
     """Compare every way to encode with a `tokenizers.Tokenizer`, and return the ids."""
-    rows = ours.encode_batch(texts, add_special_tokens=False).tolist()
+    bare = {"add_special_tokens": False, "parse_special": True}
+    rows = ours.encode_batch(texts, **bare).tolist()
     for text, row in zip(texts, rows, strict=True):
         expected = reference.encode(text, add_special_tokens=False)
-        assert row == ours.encode(text, add_special_tokens=False) == expected.ids, ascii(text)
-        found = ours.annotate(text, add_special_tokens=False)
+        assert row == ours.encode(text, **bare) == expected.ids, ascii(text)
+        found = ours.annotate(text, **bare)
         assert found.ids == expected.ids, ascii(text)
         assert found.offsets == expected.offsets, ascii(text)
         assert found.word_ids == expected.word_ids, ascii(text)
@@ -202,11 +203,11 @@ def assert_encodes_like(ours, reference, texts):
 
 
 def assert_like_tiktoken(ours, reference, texts):
-    for text, row in zip(texts, ours.encode_batch(texts).tolist(), strict=True):
+    for text, row in zip(texts, ours.encode_batch(texts, parse_special=True).tolist(), strict=True):
         expected = reference.encode(text, allowed_special="all")
-        assert row == ours.encode(text) == expected, ascii(text)
+        assert row == ours.encode(text, parse_special=True) == expected, ascii(text)
         assert ours.encode(text, parse_special=False) == reference.encode_ordinary(text)
-        assert ours.count(text) == len(expected)
+        assert ours.count(text, parse_special=True) == len(expected)
         assert ours.decode(expected[1:]) == reference.decode(expected[1:])
 
 
