@@ -69,6 +69,7 @@ _QWEN = _OWN_CODE._replace(
     roles=roles(eos=_END),
     options={"pattern": QWEN_PATTERN, "nfc": True},
     numbered=_in_order(_QWEN_TOKENS),
+    config={"extra_vocab_file": None},
     needs_unless={"extra_vocab_file": (None, "a second rank file")},
 )
 
