@@ -8,20 +8,20 @@ from typing import Any
 
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
-_COMMAND = ["pretrained", "inputs", "chunks", "training"]
+_COMMAND = ["pretrained", "inputs", "streams", "chunks", "training"]
 # The distributions that each extra installs, without the `tokenry-` of their names.
 EXTRAS = {
     **{name: [name] for name in ("bpe", "hf", "sentencepiece", "small", *_COMMAND)},
     "gguf": ["gguf", "bpe"],  # a format has no engine of its own
     "hub": ["hub", "pretrained"],
     "stores": ["stores", "pretrained"],
-    "chat": ["chat", "inputs"],
+    "chat": ["chat", "inputs", "streams"],
     # Three sizes of one distribution, each with all that the one before has.
     "cli": ["tools", *_COMMAND],
     "tools": ["tools[arrays]", *_COMMAND],
     "dask": ["tools[dask]", *_COMMAND],
     "adapters": ["adapters"],
-    "transformers": ["adapters[transformers]", "pretrained", "inputs", "chat"],
+    "transformers": ["adapters[transformers]", "pretrained", "inputs", "streams", "chat"],
 }
 _NOT_IN_ALL = ("cli", "tools", "transformers")
 

@@ -59,7 +59,7 @@ jobs:
           CIBW_BEFORE_TEST: >-
             pip install --find-links {project}/dist tokenry-tools==0.1.0+src
             tokenry-pretrained==0.1.0+src tokenry-inputs==0.1.0+src tokenry-chunks==0.1.0+src
-            tokenry-training==0.1.0+src tokenry-chat==0.1.0+src
+            tokenry-training==0.1.0+src tokenry-chat==0.1.0+src tokenry-streams==0.1.0+src
           CIBW_TEST_REQUIRES: pytest numpy
           CIBW_TEST_COMMAND: pytest --noconftest {project}/tests/platforms
       - uses: actions/upload-artifact@v4

@@ -70,6 +70,11 @@ def tokenry_inputs() -> Any:
 
 
 @_hookspec
+def tokenry_streams() -> Any:
+    """Return an object with `decode_stream` and `encode_continuation`, for a `TokenCodec`."""
+
+
+@_hookspec
 def tokenry_chunks() -> Any:
     """Return an object with the functions `split` and `truncate`, which take a tokenizer."""
 

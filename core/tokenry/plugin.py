@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 import pluggy
 
-from tokenry._backend.arguments import check_flags, refuse_mapping, repaired, thread_count
+from tokenry._backend.arguments import (
+    as_list,
+    check_flags,
+    one_or_many,
+    refuse_mapping,
+    repaired,
+    thread_count,
+)
 from tokenry._backend.batch import flattened
 from tokenry._backend.choose import load_backend
 from tokenry._backend.codec import ParseSpecial, TokenCodec
@@ -17,7 +24,6 @@ from tokenry._contract.limits import (
     MAX_FILE_BYTES,
     MAX_ID,
     MAX_TOKEN_BYTES,
-    check_nesting,
     check_tokens,
     check_vocab,
 )
@@ -39,7 +45,7 @@ from tokenry._contract.protocols import (
     spell_added,
 )
 from tokenry._contract.settings import CALLER, ROLES, FamilyBehavior, Settings
-from tokenry._contract.source import Source, SourceFile
+from tokenry._contract.source import MAX_NESTING, Source, SourceFile
 from tokenry._contract.warn import warn
 from tokenry._description.added import AddedTokens, checked_token
 from tokenry._description.readers import find_readers, vocabulary_patterns
@@ -88,23 +94,24 @@ if TYPE_CHECKING:
     from tokenry._features.encoding import Part
 
 __all__ = [
-    "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_TOKEN_BYTES", "REVISION_FILE", "ROLES", "WHITESPACE",
-    "AddedToken", "AddedTokenSplitter", "AddedTokens", "Backend", "ChatFormat", "ChatPiece",
-    "ChatRequest", "Contents", "ConversionError", "DeclinedError", "Decoder", "Description",
-    "Encoder", "Engine", "EngineError", "FamilyBehavior", "Folder", "Format", "InvalidFileError",
-    "Layout", "LoadedBackend", "Loader", "LocalFolder", "LocatedFiles", "Locator", "Matcher",
-    "MemoryFolder", "MissingFileError", "OptionError", "ParseSpecial", "Part", "PluginError",
-    "PostProcessor", "RangedFile", "Request", "Settings", "Slot", "Source", "SourceFile", "Spans",
-    "StorageError", "SupportsAddedTokens", "SupportsBatches", "SupportsNormalization",
-    "SupportsOffsets", "SupportsSampling", "TokenCodec", "TokenRules", "TokenryWarning", "Trainer",
-    "TrainingJob", "UnknownFormatError", "UnknownTokenizerError", "WordCounts", "Written",
-    "as_file_name", "atomic_file", "bytes_to_name", "cache_dir", "check_flags", "check_nesting",
-    "check_tokens", "check_vocab", "checked_token", "collect", "extracting_formats", "find_files",
-    "find_locator", "find_readers", "flattened", "follow_names", "hookimpl", "install_hint",
-    "is_shipped", "load_backend", "load_files", "loaders_claiming", "local_files", "matching",
-    "name_to_bytes", "on_search_path", "plugin_errors", "read_file", "read_ranged", "recognize",
-    "refuse_mapping", "registry", "repaired", "require", "spell_added", "thread_count", "token_ids",
-    "vocabulary_patterns", "warn", "write_cache",
+    "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_NESTING", "MAX_TOKEN_BYTES", "REVISION_FILE",
+    "ROLES", "WHITESPACE", "AddedToken", "AddedTokenSplitter", "AddedTokens", "Backend",
+    "ChatFormat", "ChatPiece", "ChatRequest", "Contents", "ConversionError", "DeclinedError",
+    "Decoder", "Description", "Encoder", "Engine", "EngineError", "FamilyBehavior", "Folder",
+    "Format", "InvalidFileError", "Layout", "LoadedBackend", "Loader", "LocalFolder",
+    "LocatedFiles", "Locator", "Matcher", "MemoryFolder", "MissingFileError", "OptionError",
+    "ParseSpecial", "Part", "PluginError", "PostProcessor", "RangedFile", "Request", "Settings",
+    "Slot", "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens",
+    "SupportsBatches", "SupportsNormalization", "SupportsOffsets", "SupportsSampling", "TokenCodec",
+    "TokenRules", "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError",
+    "UnknownTokenizerError", "WordCounts", "Written", "as_file_name", "as_list", "atomic_file",
+    "bytes_to_name", "cache_dir", "check_flags", "check_tokens", "check_vocab", "checked_token",
+    "collect", "extracting_formats", "find_files", "find_locator", "find_readers", "flattened",
+    "follow_names", "hookimpl", "install_hint", "is_shipped", "load_backend", "load_files",
+    "loaders_claiming", "local_files", "matching", "name_to_bytes", "on_search_path", "one_or_many",
+    "plugin_errors", "read_file", "read_ranged", "recognize", "refuse_mapping", "registry",
+    "repaired", "require", "spell_added", "thread_count", "token_ids", "vocabulary_patterns",
+    "warn", "write_cache",
 ]  # fmt: skip
 
 hookimpl = pluggy.HookimplMarker("tokenry")

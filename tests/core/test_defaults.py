@@ -1,7 +1,6 @@
 """With no option given, text stays text, and a slip is an error."""
 
 import pickle
-import warnings
 
 import pytest
 import sentencepiece
@@ -167,22 +166,3 @@ def test_threads_follow_a_containers_quota(groups, limits, cores, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert _cpu_quota(tmp_path) == cores
-
-
-@pytest.mark.parametrize("text", ["ing", " world", "ing the  cat", "\nx", "", "  a"])
-@pytest.mark.parametrize("source", ["json/mistral01", "sentencepiece/mistral01.model"])
-def test_a_continuation_is_sentencepiece_without_its_dummy_prefix(source, text):
-    path = str(shared("sentencepiece/mistral01.model"))
-    reference = sentencepiece.SentencePieceProcessor(model_file=path)
-    reference.override_normalizer_spec(add_dummy_prefix=False)
-    assert get_tokenizer(shared(source)).encode(text, continuation=True) == reference.encode(text)
-
-
-@pytest.mark.parametrize("text", ["ing", " cat", "s of the cat", " the cat sat"])
-@pytest.mark.parametrize("case", [case for case in tiny.CASES if "wordpiece" not in case])
-def test_a_continuation_decodes_to_its_text_after_other_ids(case, text, files):
-    options = {"add_prefix_space": True} if case in ("bpe-json", "bpe-ranks") else {}
-    tok = tiny.load(files, case, **options)
-    ids = tok.encode("the", add_special_tokens=False)
-    with warnings.catch_warnings(action="error"):
-        assert tok.decode(ids + tok.encode(text, continuation=True)) == tok.decode(ids) + text

@@ -24,7 +24,7 @@ each_origin = pytest.mark.parametrize(
     "origin", [pytest.param("wheels", marks=WHEELS), pytest.param("git", marks=GIT)]
 )
 ENGINES = {"bpe": {"regex"}, "hf": {"tokenizers"}, "sentencepiece": {"sentencepiece", "protobuf"}}
-WITH_A_BACKEND = ("pretrained", "inputs", "chunks", "training")
+WITH_A_BACKEND = ("pretrained", "inputs", "streams", "chunks", "training")
 SOURCES = {
     "bpe": "roberta-json/tokenizer.json",
     "hf": "unigram-json/tokenizer.json",

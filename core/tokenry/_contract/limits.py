@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from tokenry._contract.source import MAX_NESTING, TOO_DEEP, SourceFile
+from tokenry._contract.source import SourceFile
 
 MAX_FILE_BYTES = 128 * 2**20
 MAX_ID = 2**24
@@ -38,22 +38,6 @@ def check_tokens(names: Collection[str], ids: Collection[Any], file: SourceFile)
             )
         if fault := name_fault(name):
             raise file.invalid(f"the token {name!r:.80} {fault}")
-
-
-def check_nesting(value: Any, file: SourceFile) -> None:
-    """Refuse JSON that nests deeper than the limit."""
-    level = [value]
-    for _ in range(MAX_NESTING):
-        children: list[Any] = []
-        for node in level:
-            if isinstance(node, dict):
-                children.extend(node.values())
-            elif isinstance(node, list):
-                children.extend(node)
-        level = [child for child in children if isinstance(child, dict | list)]
-        if not level:
-            return
-    raise file.invalid(TOO_DEEP)
 
 
 def name_fault(name: str) -> str | None:

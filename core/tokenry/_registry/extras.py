@@ -16,10 +16,7 @@ BACKEND_EXTRAS = {
 # The extra for each hook that asks for a service.
 HOOK_EXTRAS = {
     "tokenry_layout": "pretrained",
-    "tokenry_chat": "chat",
-    "tokenry_inputs": "inputs",
-    "tokenry_chunks": "chunks",
-    "tokenry_training": "training",
+    **{f"tokenry_{name}": name for name in ("chat", "chunks", "inputs", "streams", "training")},
 }
 # The extra for each kind of name, by a regex. The first that matches counts.
 NAME_EXTRAS = {

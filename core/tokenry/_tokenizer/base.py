@@ -5,10 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tokenry._backend.arguments import repaired
 from tokenry._backend.codec import TokenCodec
+from tokenry._registry.registry import registry
 
 if TYPE_CHECKING:
     from tokenry._backend.loaded import LoadedBackend
@@ -33,6 +34,13 @@ class TokenizerBase:
         # A line takes under a microsecond, so the usual calls are looked up once.
         self._encode_bare = codec.encoder(None, wrap=False)
         self._encode_wrapped = codec.encoder(None, wrap=True)
+
+    def _plugin(self, name: str, needed_by: str, **arguments: Any) -> Any:
+        """Return the answer to the hook `tokenry_<name>`, or raise `MissingPluginError`."""
+        memo = self._codec.memo
+        if name not in memo:
+            memo[name] = registry().service(f"tokenry_{name}", needed_by, **arguments)
+        return memo[name]
 
     def token_to_id(self, token: str) -> int | None:
         """Return the id of the token with this name, or None.

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from tokenry._backend.codec import ParseSpecial
-from tokenry._registry.registry import registry
 from tokenry._tokenizer.base import TokenizerBase
 
 if TYPE_CHECKING:
@@ -26,10 +25,7 @@ class ChatMethods(TokenizerBase):
 
     @property
     def _chat(self) -> Any:
-        memo = self._codec.memo
-        if "chat" not in memo:
-            memo["chat"] = registry().service("tokenry_chat", "A chat", tokenizer=self)
-        return memo["chat"]
+        return self._plugin("chat", "A chat", tokenizer=self)
 
     def _forward(self, method: str, arguments: dict[str, Any]) -> Any:
         """Call the plugin's method of the same name, given the caller's `locals()`."""

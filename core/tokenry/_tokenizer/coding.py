@@ -56,9 +56,8 @@ class CodingMethods(TokenizerBase):
             if add_special_tokens.__class__ is not bool or continuation is not False:
                 check_flags(add_special_tokens=add_special_tokens, continuation=continuation)
             if continuation:
-                from tokenry._features.continuation import encode_continuation
-
-                return encode_continuation(self._codec, text, parse_special)
+                streams = self._plugin("streams", "continuation=True")
+                return list(streams.encode_continuation(self._codec, text, parse_special))
             encode = self._codec.encoder(parse_special, add_special_tokens)
         try:
             return encode(text)
@@ -224,7 +223,7 @@ class CodingMethods(TokenizerBase):
             >>> [stream.step(token_id) for token_id in (72, 195, 169)]
             ['H', '', 'é']
         """
-        from tokenry._features.stream import DecodeStream
-
         check_flags(skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
-        return DecodeStream(self._codec, prompt_ids, skip_special_tokens, skip_unknown, stop)
+        arguments = (self._codec, prompt_ids, skip_special_tokens, skip_unknown, stop)
+        stream: DecodeStream = self._plugin("streams", "decode_stream").decode_stream(*arguments)
+        return stream

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tokenry._backend.arguments import check_flags
 from tokenry._backend.codec import ParseSpecial
-from tokenry._registry.registry import registry
 from tokenry._tokenizer.base import TokenizerBase
 
 if TYPE_CHECKING:
@@ -26,12 +25,6 @@ class InputMethods(TokenizerBase):
     """Model inputs. `add_special_tokens` and `parse_special` are those of `encode`."""
 
     __slots__ = ()
-
-    def _plugin(self, name: str, method: str) -> Any:
-        memo = self._codec.memo
-        if name not in memo:
-            memo[name] = registry().service(f"tokenry_{name}", method)
-        return memo[name]
 
     def annotate(
         self,

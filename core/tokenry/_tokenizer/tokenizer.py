@@ -55,7 +55,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
             return registry().has_hook("tokenry_chat") and bool(self._chat.supported())
         features = {
             "offsets": self._codec.has_offsets and registry().has_hook("tokenry_inputs"),
-            "stream": self._codec.can_stream,
+            "stream": self._codec.can_stream and registry().has_hook("tokenry_streams"),
             "sampling": self._codec.backend.can_sample,
             "padding": registry().has_hook("tokenry_inputs"),
             "chunks": registry().has_hook("tokenry_chunks"),

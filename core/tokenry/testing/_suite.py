@@ -71,6 +71,7 @@ class Conformance:
         assert tokenizer.decode_batch(singles) == list(map(tokenizer.decode, singles))
         assert tokenizer.encode_batch([]).tolist() == []
 
+    @_needs("tokenry_streams")
     def test_a_stream_joins_to_the_whole_decode(self, tokenizer: Tokenizer) -> None:
         chance, known = random.Random(0), sorted(tokenizer.get_vocab().values())
         rows = [tokenizer.encode(text[:100]) for text in _TEXTS]

@@ -39,6 +39,8 @@ def fetch(url: str, sha256: str, headers: Mapping[str, str]) -> bytes:
             data = _get(pool, shown, {**_basic_auth(address, "basic_auth"), **headers})
     except (urllib3.exceptions.HTTPError, OSError) as error:
         cause = getattr(error, "reason", error)
+        if isinstance(cause, urllib3.exceptions.ProtocolError):
+            cause = f"the connection was cut after part of the answer ({cause.args[-1]})"
         raise DownloadError(f"Cannot download {shown}: {cause}. Try again, {BY_HAND}.") from None
     found = SourceFile(shown, data).sha256
     if found != sha256:

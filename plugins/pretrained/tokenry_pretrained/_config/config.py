@@ -13,7 +13,6 @@ from tokenry.plugin import (
     Folder,
     MemoryFolder,
     SourceFile,
-    check_nesting,
     check_tokens,
 )
 from tokenry_pretrained._config.identify import identify
@@ -22,6 +21,7 @@ from tokenry_pretrained._config.switches import LOWERCASE, STRIP_ACCENTS, Switch
 from tokenry_pretrained._config.tokens import read_special, read_token
 from tokenry_pretrained._families.family import Family, Identity
 from tokenry_pretrained._families.lookup import find_family
+from tokenry_pretrained._pipeline.pipeline import check_nesting
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "tokenizer_config.json"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenry.plugin import SourceFile, check_nesting, check_vocab
+from tokenry.plugin import MAX_NESTING, SourceFile, check_vocab
 
 Component = dict[str, Any]
 # The keys under which a `Sequence` lists its steps.
@@ -85,6 +85,22 @@ class Pipeline(NamedTuple):
             raise self.file.invalid("the added tokens' ids leave a gap, which Unigram cannot have")
         model["vocab"].update(tokens)
         return model
+
+
+def check_nesting(value: Any, file: SourceFile) -> None:
+    """Refuse JSON that nests deeper than the limit."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        children: list[Any] = []
+        for node in level:
+            if isinstance(node, dict):
+                children.extend(node.values())
+            elif isinstance(node, list):
+                children.extend(node)
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise file.invalid(f"it nests deeper than the limit of {MAX_NESTING} levels")
 
 
 def steps(component: Component | None) -> Iterator[Component]:

@@ -5,9 +5,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tokenry import InvalidFileError
-from tokenry.plugin import AddedToken, SourceFile, check_nesting
+from tokenry.plugin import AddedToken, SourceFile
 from tokenry_pretrained._config.tokens import read_token
-from tokenry_pretrained._pipeline.pipeline import CHILDREN, Component, Pipeline, from_model
+from tokenry_pretrained._pipeline.pipeline import (
+    CHILDREN,
+    Component,
+    Pipeline,
+    check_nesting,
+    from_model,
+)
 
 _COMPONENTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _HEAD_KEYS = {"truncation", "padding", "added_tokens", *_COMPONENTS}

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tokenry._backend.choose import load_backend
-from tokenry._backend.codec import ParseSpecial, TokenCodec
+from tokenry.plugin import ParseSpecial, TokenCodec, load_backend
 
 
 def encode_continuation(codec: TokenCodec, text: str, parse: ParseSpecial) -> list[int]:

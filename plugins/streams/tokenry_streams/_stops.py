@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tokenry.errors import OptionError
+from tokenry import OptionError
 
 
 class Stops:
