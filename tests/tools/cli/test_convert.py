@@ -68,3 +68,12 @@ def test_a_tokenizer_that_ranks_cannot_reproduce_is_refused(tokenry, wordpiece_f
     status, _, err = tokenry("convert", wordpiece_file, "--to", "tiktoken", "--out", "out")
     assert (status, Path("out").exists()) == (1, False)
     assert "Cannot convert" in err
+
+
+def test_another_tokenizer_is_replaced_only_with_overwrite(tokenry, bpe_folder, wordpiece_file):
+    target = ["--to", "tokenizer.json", "--out", "out"]
+    assert tokenry("convert", wordpiece_file, *target).status == 0
+    status, _, err = tokenry("convert", bpe_folder, *target)
+    assert status == 1
+    assert "--overwrite" in err
+    assert tokenry("convert", bpe_folder, *target, "--overwrite").status == 0

@@ -83,3 +83,11 @@ def test_a_command_imports_only_what_it_needs(jsonl):
     assert imported("encode", "bytes", "hi") == set()
     assert imported("corpus", "bytes", jsonl, "--out", "out") <= {"numpy", "tqdm", "msgspec"}
     assert imported("count", "bytes", ".") == set()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs ulimit")
+def test_output_that_is_cut_short_is_a_failure_also_when_unbuffered():
+    Path("ids").write_text("120 " * 50_000)
+    command = f"ulimit -f 20; PYTHONUNBUFFERED=1 {SCRIPT} decode bytes -f ids > out"
+    done = subprocess.run(command, shell=True, stderr=PIPE)
+    assert (done.returncode, done.stderr) == (1, b"tokenry: error: standard output: File too large\n")

@@ -1,12 +1,14 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tokenry import InvalidFileError, OptionError, get_tokenizer
+from tokenry import InvalidFileError, OptionError, Tokenizer, get_tokenizer
 from tokenry_tools import CorpusError, encode_corpus, open_corpus
+from tokenry_tools._corpus import runners
 
 TEMPLATE = (
     "{% if tools %}{{ tools | tojson }}{% endif %}"
@@ -187,3 +189,57 @@ def test_the_command_encodes_chats(tokenry, tokenizer, chats, expected):
         == 4
     )
     assert stored(open_corpus("out")) == expected
+
+
+def test_a_chat_with_nothing_to_learn_is_a_bad_record(tokenizer, write):
+    path = write("a.jsonl", json_lines([RECORDS[0], {"messages": turns("only a question")}]))
+    with pytest.raises(InvalidFileError, match=r"line 2: .*nothing to learn"):
+        encode_corpus(tokenizer, path, "out", chat=True)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "iterable"])
+def test_sharegpts_rows_are_read(tokenizer, write, expected, kind):
+    said = [{"from": "human", "value": "the fox"}, {"from": "gpt", "value": "naps 🦊"}]
+    rows = [{"conversations": said, "system": "", "tools": ""}]
+    pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
+    inputs = {"jsonl": write("a.jsonl", json_lines(rows)), "parquet": "a.parquet", "iterable": rows}
+    assert stored(encode_corpus(tokenizer, inputs[kind], "out", chat=True)) == expected[:1]
+
+
+def test_sharegpts_system_prompt_is_not_lost(tokenizer):
+    tokenizer = tokenizer.with_chat_template(TEMPLATE.replace("('user',", "('system', 'user',"))
+    said = [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]
+    rows = [{"conversations": said, "system": "Be brief"}]
+    (ids,) = encode_corpus(tokenizer, rows, "out", chat=True)
+    assert tokenizer.decode(ids).startswith("\nsystem\nBe brief<|end|>\nuser\na")
+
+
+def test_the_mask_may_cover_only_the_last_answer(tokenizer):
+    corpus = encode_corpus(tokenizer, RECORDS[2:3], "out", chat=True, train_on="last")
+    assert tokenizer.decode(corpus[0][corpus.mask(0) == 1]) == "dog<|end|>"
+
+
+def test_a_resumed_job_prints_the_date_on_which_it_began(tokenizer, chats):
+    dated = tokenizer.with_chat_template("{{ strftime_now('%d %b %Y') }}" + TEMPLATE)
+    options = {"chat": True, "shard_size": 300}
+    encode_corpus(dated, chats, "out", now=date(2001, 2, 3), **options)
+    max(Path("out").glob("*.ids.npy")).unlink()
+    corpus = encode_corpus(dated, chats, "out", **options)
+    assert {dated.decode(ids)[:11] for ids in corpus} == {"03 Feb 2001"}
+    with pytest.raises(CorpusError, match="the option now has changed"):
+        encode_corpus(dated, chats, "out", now=date(2001, 2, 4), **options)
+
+
+def test_processes_give_the_same_chats_and_the_same_bad_lines(tokenizer, write, expected, monkeypatch):
+    monkeypatch.setattr(runners, "_CHATS_WORTH_PROCESSES", 1)
+    monkeypatch.setattr(Tokenizer, "annotate_chat", None)  # Only other processes can do the work.
+    path = write("a.jsonl", json_lines([*RECORDS * 10, {"messages": turns("?")}, *RECORDS * 10]))
+    corpus = encode_corpus(tokenizer, path, "out", chat=True, skip_bad=True, workers=2)
+    assert stored(corpus) == expected * 20
+    assert corpus.origin(40) == ("a.jsonl", 41)
+
+
+def test_whole_chats_are_packed_with_their_masks(tokenizer, chats, expected):
+    rows = encode_corpus(tokenizer, chats, "out", chat=True).packed(1000, whole=True)
+    masks = [bit for _, mask in expected for bit in mask]
+    assert rows.mask(0).tolist() == masks + [0] * (1000 - len(masks))

@@ -268,3 +268,29 @@ def test_an_error_in_one_task_stops_the_others(write, monkeypatch):
     with pytest.raises(InvalidFileError):
         encode(inputs, workers=2, shard_size=100)
     assert len(calls) < 3000
+
+
+def as_the_first_release_wrote_it():
+    manifest = json.loads((OUT / "manifest.json").read_text())
+    for shard in manifest["shards"]:
+        del shard["origin"]
+    (OUT / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_a_corpus_of_the_first_release_is_resumed_with_its_own_meaning(write):
+    tokenizer = get_tokenizer("bytes", mask_token="<mask>")
+    path = write("a.jsonl", '{"text": "<mask>"}\n' * 200)
+    assert encode(path, "new", tokenizer)[0].tolist() == [256]
+    encode(path, OUT, tokenizer, parse_special=False)
+    with pytest.raises(CorpusError, match="parse_special has changed from False to None"):
+        encode(path, OUT, tokenizer)
+    as_the_first_release_wrote_it()
+    max(OUT.glob("*.ids.npy")).unlink()
+    assert {tuple(ids) for ids in encode(path, OUT, tokenizer)} == {tuple(b"<mask>")}
+
+
+def test_a_table_that_the_first_release_began_is_not_resumed(write):
+    encode(write("a.csv", "text\na\n"), parse_special=False)
+    as_the_first_release_wrote_it()
+    with pytest.raises(CorpusError, match=r"an earlier release began it.*--overwrite"):
+        encode("a.csv")

@@ -1,15 +1,20 @@
 """Fits whole documents into rows of one length, and leaves little room unused.
 
-A row takes the longest document that is left, and is filled as exactly as possible with the next
-longest ones. Only the number of documents of each length matters, so one filling serves for many
+A row takes the longest document that is left, and is filled as exactly as possible with others.
+Only the number of documents of each length matters, so one filling serves for many
 rows, and the time hardly grows with the corpus.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from tokenry_tools._corpus.arrays import Numbers, np
+
+# Among more sizes than this, exact fits are easy to find in any order.
+_FEW_SIZES = 2048
+_ITEMS_TO_SOLVE_FOR = 4
 
 
 class Packing(NamedTuple):
@@ -60,7 +65,7 @@ def _fillings(stock: dict[int, int], room: int) -> Iterator[tuple[dict[int, int]
         longest = sizes[-1]
         stock[longest] -= 1
         filling = {longest: 1}
-        for size in _fullest(sizes, stock, room - longest):
+        for size in _fullest(_candidates(sizes, stock, room - longest), room - longest):
             filling[size] = filling.get(size, 0) + 1
         stock[longest] += 1
         rows = min(stock[size] // times for size, times in filling.items())
@@ -71,27 +76,41 @@ def _fillings(stock: dict[int, int], room: int) -> Iterator[tuple[dict[int, int]
         yield filling, rows
 
 
-def _fullest(sizes: list[int], stock: dict[int, int], room: int) -> list[int]:
-    """The sizes from the stock whose sum comes closest to `room`, with large ones preferred.
+def _candidates(sizes: list[int], stock: dict[int, int], room: int) -> Iterator[int]:
+    """The size of each item that might be put in this room, with the preferred ones first."""
+    fitting = sizes[: bisect_right(sizes, room)]
+    if len(sizes) <= _FEW_SIZES:
+        # Otherwise many items of one size are left at the end, and they seldom fill a row.
+        fitting.sort(key=lambda size: size * stock[size])
+    for size in reversed(fitting):
+        yield from repeat(size, min(stock[size], room // size))
+
+
+def _fullest(candidates: Iterator[int], room: int) -> list[int]:
+    """The candidates whose sum comes closest to `room`, with early ones preferred.
 
     This is the subset-sum problem. Bit `n` of a number says that a sum of `n` can be reached.
     """
+    taken = []
+    for size in candidates:  # While there is much room, any item will do.
+        if room < _ITEMS_TO_SOLVE_FOR * size:
+            candidates = chain([size], candidates)
+            break
+        taken.append(size)
+        room -= size
     within_room = (2 << room) - 1
     reachable = 1
     steps: list[tuple[int, int]] = []  # A size, and the sums that could be reached without it.
-    for place in reversed(range(bisect_right(sizes, room))):
-        size = sizes[place]
-        for _ in range(min(stock[size], room // size)):
-            more = (reachable | reachable << size) & within_room
-            if more == reachable or reachable >> room:
-                break
+    for size in candidates:
+        more = (reachable | reachable << size) & within_room
+        if more != reachable:
             steps.append((size, reachable))
             reachable = more
         if reachable >> room:
             break
-    total, chosen = reachable.bit_length() - 1, []
+    total = reachable.bit_length() - 1
     for size, without_it in reversed(steps):
         if not without_it >> total & 1:
-            chosen.append(size)
+            taken.append(size)
             total -= size
-    return chosen
+    return taken
