@@ -27,6 +27,8 @@ ODD_LINES = [
     *(b'{"text": "a", "x": "\xff"}', b'{"text": "\xff"}', b'{"text": "a", "x": NaN}', b'{"text": "a",}'),
     *(b'\xef\xbb\xbf{"text": "a"}', b'{"text": "a", "x": [{}\n,{}]}', b'{"text": "a"}\0}'),
     *(b'{"text": "a", "m.b": "top", "m": {"b": "in"}}', b'{"text": "a", "m": null}', b'{"text": "\t"}'),
+    *(b'{"text": "a", "x": tru}', b'{"text": "a", "x": [1,,]}', b'{"x": "\\q", "text": "a"}'),
+    *(b'{"text": "a", "x": 1e}', b'{"text": "a", "x": {"b" 1}}', b'{"t\\u0065xt": "a"}'),
 ]  # fmt: skip
 
 

@@ -59,19 +59,6 @@ paths = all_of(
 inputs: Decorator = click.argument(
     "inputs", nargs=-1, required=True, metavar="INPUT...", callback=expand
 )
-records = all_of(
-    click.option(
-        "--field", help="The key or column with the text, such as meta.body (default: text)."
-    ),
-    click.option(
-        "--format",
-        type=click.Choice(FORMATS),
-        metavar="FORMAT",
-        help=f"One of {', '.join(FORMATS)}. text is a document a file, lines a document a line. "
-        "By default, file names tell, and standard input is jsonl.",
-    ),
-    click.option("--skip-bad", is_flag=True, help="Skip and count bad records."),
-)
 _reading_flags = all_of(
     click.option(
         "--field",

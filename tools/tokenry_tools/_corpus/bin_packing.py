@@ -65,7 +65,9 @@ def _fillings(stock: dict[int, int], room: int) -> Iterator[tuple[dict[int, int]
         longest = sizes[-1]
         stock[longest] -= 1
         filling = {longest: 1}
-        for size in _fullest(_candidates(sizes, stock, room - longest), room - longest):
+        left = room - longest
+        pair = _exact_pair(sizes, stock, left) if len(sizes) > _FEW_SIZES else None
+        for size in pair or _fullest(_candidates(sizes, stock, left), left):
             filling[size] = filling.get(size, 0) + 1
         stock[longest] += 1
         rows = min(stock[size] // times for size, times in filling.items())
@@ -74,6 +76,15 @@ def _fillings(stock: dict[int, int], room: int) -> Iterator[tuple[dict[int, int]
             if not stock[size]:
                 del sizes[bisect_right(sizes, size) - 1]
         yield filling, rows
+
+
+def _exact_pair(sizes: list[int], stock: dict[int, int], room: int) -> list[int] | None:
+    """A shortcut for long rows: one or two items that fill the room."""
+    for place in reversed(range(bisect_right(sizes, room // 2), bisect_right(sizes, room))):
+        size = sizes[place]
+        if stock[size] and (size == room or stock.get(room - size)):
+            return [size] if size == room else [size, room - size]
+    return None
 
 
 def _candidates(sizes: list[int], stock: dict[int, int], room: int) -> Iterator[int]:

@@ -16,7 +16,7 @@ from tokenry_tools._storage.paths import Location
 _MAGIC = b"\x93NUMPY"
 # What NumPy gives a flat array of any length, so the header can be written again in its place.
 _HEADER_SIZE = 128
-_CHUNK = 4 << 20
+_CHUNK = 1 << 20
 
 
 def item_size(dtype: str) -> int:

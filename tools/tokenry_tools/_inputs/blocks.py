@@ -69,15 +69,18 @@ def pyarrow_for(size: int, module: str) -> Any:
     return optional_module("pyarrow") and optional_module(f"pyarrow.{module}")
 
 
+def find_byte(array: Any, byte: bytes) -> Any:
+    """Every position of a byte in a NumPy array. Eight bytes at a time are passed over."""
+    import numpy
+
+    eights = numpy.packbits(array == byte[0])
+    with_a_hit = numpy.flatnonzero(eights != 0)
+    hits = numpy.flatnonzero(numpy.unpackbits(eights.take(with_a_hit)).view(bool))
+    return with_a_hit.take(hits >> 3) * 8 + (hits & 7)
+
+
 def count_byte(data: bytes | memoryview, byte: bytes) -> int:
     """Count as `bytes.count` does, but let other threads run meanwhile."""
     if len(data) >= ARROW_FROM_BYTES and (numpy := optional_module("numpy")):
         return int(numpy.count_nonzero(numpy.frombuffer(data, "u1") == byte[0]))
     return bytes(data).count(byte)
-
-
-def read_blocks(segment: Segment, reading: Reading, block_size: int) -> Iterator[Block]:
-    """The name under which `train` still reads."""
-    return optional_module("tokenry_tools._inputs.formats").read_blocks(
-        segment, reading, block_size
-    )  # type: ignore[no-any-return]

@@ -15,8 +15,6 @@ from tokenry.errors import (
 )
 from tokenry_tools._files import STANDARD_INPUT
 from tokenry_tools._inputs.folders import LeaveOut, data_files, require_one_split
-from tokenry_tools._inputs.folders import is_saved_dataset as is_saved_dataset
-from tokenry_tools._inputs.source import ARROW_FORMATS as ARROW_FORMATS
 from tokenry_tools._inputs.source import (
     FORMATS,
     ITERABLE,
@@ -26,8 +24,8 @@ from tokenry_tools._inputs.source import (
     compression_of,
     size_and_version,
 )
-from tokenry_tools._inputs.source import Input as Input
-from tokenry_tools._inputs.source import format_of as format_of
+from tokenry_tools._inputs.source import Input
+from tokenry_tools._inputs.source import format_of
 from tokenry_tools._storage.paths import Location, StorageOptions, StrPath, is_url, locate
 from tokenry_tools._storage.remote import StorePath
 from tokenry_tools._wording import listed

@@ -1,7 +1,9 @@
 """Plain text as one document or a document a line, and JSON Lines."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, Any
 
 import xxhash
@@ -13,12 +15,15 @@ from tokenry_tools._inputs.blocks import (
     RecordError,
     Segment,
     count_byte,
+    find_byte,
     pyarrow_for,
 )
 from tokenry_tools._inputs.json_values import parse_line
 from tokenry_tools._inputs.reading import Reading
 
 _LARGEST_ARROW_BLOCK = 2**31 - 2
+# Arrow copies what it parses. Small copies stay in the CPU's cache, and reuse their memory.
+_ARROW_CHUNK = 1 << 18
 
 
 @dataclass
@@ -106,31 +111,44 @@ def _json_columns(data: bytes, fields: tuple[str, ...]) -> list[Any] | None:
     import pyarrow
     import pyarrow.json
 
-    lines = _count_object_lines(data)
-    if lines is None or not _is_utf8(data):
+    lengths, schema = _lengths_of_object_lines(data), _schema_with(fields)
+    if lengths is None or schema is None or not (_arrow_checks_unicode() or _is_utf8(data)):
         return None
-    schema = _schema_with(fields)
-    if schema is None:
-        return None
+    chunk = min(max(_ARROW_CHUNK, int(lengths.max()) + 1), len(data) + 1)
     try:
         table = pyarrow.json.read_json(
             pyarrow.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=chunk),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
         # More rows than lines means that a line holds two objects.
-        if len(table) != lines:
+        if len(table) != len(lengths):
             return None
         columns = [_column_at(table, field) for field in fields]
-        for column in filter(None, columns):
-            column.validate(full=True)  # An escape may have spelt half a surrogate pair.
+        if not _arrow_checks_unicode():
+            table.validate(full=True)  # An escape may have spelt half a surrogate pair.
     except pyarrow.ArrowInvalid:
         return None
     return None if any(column is None for column in columns) else columns
 
 
-def _count_object_lines(data: bytes) -> int | None:
-    """The number of lines, if each starts with `{` and ends with `}`.
+@cache
+def _arrow_checks_unicode() -> bool:
+    """Its newer releases do, and then we need not look at each byte again."""
+    import pyarrow
+    import pyarrow.json
+
+    options = pyarrow.json.ParseOptions(_schema_with(("a",)), unexpected_field_behavior="ignore")
+    for invalid in (b'{"a": "\\udc00"}', b'{"a": "", "b": "\xff"}'):
+        with suppress(pyarrow.ArrowInvalid):
+            reading = pyarrow.json.ReadOptions(use_threads=False)
+            pyarrow.json.read_json(pyarrow.BufferReader(invalid), reading, options)
+            return False
+    return True
+
+
+def _lengths_of_object_lines(data: bytes) -> Any:
+    """The length of each line, if each starts with `{` and ends with `}`, or else None.
 
     Arrow's reader takes no notice of lines. But valid JSON never has `}` and then `{` inside a
     value, so each of these lines holds whole objects.
@@ -138,13 +156,13 @@ def _count_object_lines(data: bytes) -> int | None:
     import numpy
 
     array = numpy.frombuffer(data, "u1")
-    ends = numpy.flatnonzero(array == ord("\n"))
+    ends = find_byte(array, b"\n")
     if not data.endswith(b"\n"):
         ends = numpy.append(ends, len(data))
     if not data.startswith(b"{") or (array[ends[:-1] + 1] != ord("{")).any():
         return None
-    ends -= array[ends - 1] == ord("\r")
-    return len(ends) if (array[ends - 1] == ord("}")).all() else None
+    last = ends - 1 - (array[ends - 1] == ord("\r"))
+    return numpy.diff(ends, prepend=-1) if (array[last] == ord("}")).all() else None
 
 
 def _is_utf8(data: bytes) -> bool:

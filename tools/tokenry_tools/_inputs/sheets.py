@@ -18,6 +18,7 @@ from tokenry_tools._inputs.blocks import (
     RecordError,
     Segment,
     count_byte,
+    find_byte,
     pyarrow_for,
 )
 from tokenry_tools._inputs.reading import Reading
@@ -167,7 +168,7 @@ def _regular_quotes(data: memoryview, layout: Layout) -> Any:
     if not layout.quoted:
         return numpy.zeros(0, int)
     array = numpy.frombuffer(data, "u1")
-    quotes = numpy.flatnonzero(array == ord('"'))
+    quotes = find_byte(array, b'"')
     may_adjoin = numpy.zeros(256, bool)
     may_adjoin[list(f'"\r\n{layout.separator}'.encode(errors="ignore"))] = True
     # At either end of the block, "clip" makes a quotation mark its own neighbour.
