@@ -4,9 +4,6 @@ from pathlib import Path
 
 import pytest
 
-import tokenry as library
-from tokenry_tools._cli import options
-
 TEXT = "the fox naps\nthe lazy fox"
 
 

@@ -90,4 +90,7 @@ def test_output_that_is_cut_short_is_a_failure_also_when_unbuffered():
     Path("ids").write_text("120 " * 50_000)
     command = f"ulimit -f 20; PYTHONUNBUFFERED=1 {SCRIPT} decode bytes -f ids > out"
     done = subprocess.run(command, shell=True, stderr=PIPE)
-    assert (done.returncode, done.stderr) == (1, b"tokenry: error: standard output: File too large\n")
+    assert (done.returncode, done.stderr) == (
+        1,
+        b"tokenry: error: standard output: File too large\n",
+    )

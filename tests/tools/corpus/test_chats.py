@@ -230,7 +230,9 @@ def test_a_resumed_job_prints_the_date_on_which_it_began(tokenizer, chats):
         encode_corpus(dated, chats, "out", now=date(2001, 2, 4), **options)
 
 
-def test_processes_give_the_same_chats_and_the_same_bad_lines(tokenizer, write, expected, monkeypatch):
+def test_processes_give_the_same_chats_and_the_same_bad_lines(
+    tokenizer, write, expected, monkeypatch
+):
     monkeypatch.setattr(runners, "_CHATS_WORTH_PROCESSES", 1)
     monkeypatch.setattr(Tokenizer, "annotate_chat", None)  # Only other processes can do the work.
     path = write("a.jsonl", json_lines([*RECORDS * 10, {"messages": turns("?")}, *RECORDS * 10]))

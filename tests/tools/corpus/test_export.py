@@ -46,7 +46,9 @@ def view(request, corpus, documents):
 @pytest.fixture
 def chats():
     pairs = [("Hi", "Yo"), ("A", "Bye")]
-    turns = [[{"role": "user", "content": q}, {"role": "assistant", "content": a}] for q, a in pairs]
+    turns = [
+        [{"role": "user", "content": q}, {"role": "assistant", "content": a}] for q, a in pairs
+    ]
     return encode_corpus(get_tokenizer("bytes").with_chat_template(TEMPLATE), turns, "c", chat=True)
 
 
@@ -125,7 +127,16 @@ def test_an_unknown_format_names_the_known_ones(corpus):
 
 
 def test_the_command_exports_a_shuffle_and_a_validation_split(tokenry, corpus):
-    command = ["export", "out", "--format", "parquet", "--out", "a.parquet", "--shuffle", "--seed=4"]
+    command = [
+        "export",
+        "out",
+        "--format",
+        "parquet",
+        "--out",
+        "a.parquet",
+        "--shuffle",
+        "--seed=4",
+    ]
     assert tokenry(*command, "--validation", "0.005").status == 2
     result = tokenry(*command, "--validation", "0.005", "--validation-out", "b.parquet")
     assert result.out == "a.parquet: 119 documents in 1 file\nb.parquet: 1 document in 1 file\n"
@@ -167,7 +178,9 @@ class TestTrainers:
         trainer = SFTTrainer(
             GPT2LMHeadModel(GPT2Config(vocab_size=400, n_embd=8, n_layer=1, n_head=1)),
             SFTConfig("run", use_cpu=True, bf16=False, report_to=[]),
-            train_dataset=Dataset.from_parquet(chats.export("a.parquet", format="parquet"), cache_dir="cache"),
+            train_dataset=Dataset.from_parquet(
+                chats.export("a.parquet", format="parquet"), cache_dir="cache"
+            ),
             processing_class=AutoTokenizer.from_pretrained(bpe_folder),
         )
         batch = trainer.data_collator(list(trainer.train_dataset))

@@ -98,7 +98,11 @@ def test_position_ids_restart_with_each_document_and_each_row(corpus, length, sh
 @pytest.mark.parametrize("length", [40, 300])
 def test_whole_packing_loses_nothing_and_cuts_only_what_does_not_fit(jsonl, documents, length):
     tokenizer = get_tokenizer("bytes", pad_token="<pad>")
-    rows = encode_corpus(tokenizer, jsonl, "out", shard_size=2000).shuffled(2).packed(length, whole=True)
+    rows = (
+        encode_corpus(tokenizer, jsonl, "out", shard_size=2000)
+        .shuffled(2)
+        .packed(length, whole=True)
+    )
     found = []
     for number, row in enumerate(rows):
         filled = int(rows.mask(number).sum())

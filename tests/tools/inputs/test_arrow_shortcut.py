@@ -61,7 +61,9 @@ def sheet(rows, **dialect):
 
 @QUICK
 @given(
-    st.lists(TEXTS.map(lambda text: json.dumps({"text": text, "m": {"b": text}}).encode()), min_size=1),
+    st.lists(
+        TEXTS.map(lambda text: json.dumps({"text": text, "m": {"b": text}}).encode()), min_size=1
+    ),
     st.lists(st.sampled_from(ODD_LINES), max_size=2),
     st.sampled_from([b"\n", b"\r\n"]),
     st.sampled_from([("text",), ("m.b", "text")]),
@@ -92,7 +94,9 @@ def test_a_written_table_gives_its_texts_wherever_blocks_end(rows, quoting, bloc
 @QUICK
 @given(
     st.sampled_from([b"text\n", b"n,text\n", b"text,n,\r\n", b"n\ttext\r"]),
-    st.lists(st.sampled_from([b"a", b",", b"\t", b'"', b'""', b"\n", b"\r", b" ", b"\xff", b"a,b\n"])),
+    st.lists(
+        st.sampled_from([b"a", b",", b"\t", b'"', b'""', b"\n", b"\r", b" ", b"\xff", b"a,b\n"])
+    ),
     st.sampled_from(["csv", "unquoted-tsv"]),
     st.sampled_from([3, 8, 10_000]),
 )

@@ -51,7 +51,9 @@ def test_a_bad_item_is_an_error_with_its_line_or_is_skipped(read, write, item, c
     assert [corpus.origin(i) for i in range(len(corpus))] == [("a.json", 0), ("a.json", 2)]
 
 
-@pytest.mark.parametrize("end", ['{"text": "b"}', '{"text": "b', '{"text": "b"} {"text": "c"}]', ""])
+@pytest.mark.parametrize(
+    "end", ['{"text": "b"}', '{"text": "b', '{"text": "b"} {"text": "c"}]', ""]
+)
 def test_an_array_that_is_cut_or_invalid_is_an_error_even_when_skipping(read, write, end):
     with pytest.raises(InvalidFileError, match="line 2: the JSON is invalid or cut short"):
         read(write("a.json", '[{"text": "a"},\n' + end), skip_bad=True)

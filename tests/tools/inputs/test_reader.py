@@ -46,7 +46,13 @@ def test_each_document_comes_with_its_group_and_its_record(rows):
 
 @pytest.mark.parametrize(
     "make",
-    [iter, pd.Series, pa.array, lambda texts: pa.table({"text": texts}), lambda t: ({"text": x} for x in t)],
+    [
+        iter,
+        pd.Series,
+        pa.array,
+        lambda texts: pa.table({"text": texts}),
+        lambda t: ({"text": x} for x in t),
+    ],
 )
 def test_an_iterable_of_texts_or_records_is_an_input(read, documents, make):
     assert read(make(documents), shard_size=2000) == documents
@@ -77,7 +83,9 @@ def test_a_null_names_its_row(read, make):
     assert read(make(["a b", None, "c"]), skip_bad=True) == ["a b", "c"]
 
 
-def test_a_stream_that_broke_off_is_resumed_and_another_one_is_refused(documents, contents, tmp_path):
+def test_a_stream_that_broke_off_is_resumed_and_another_one_is_refused(
+    documents, contents, tmp_path
+):
     def breaking():
         yield from documents[:100]
         raise RuntimeError("the connection was lost")

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from tokenry import TokenryError
-from tokenry_tools._cli import about, compare, convert, corpus, count, show, text, train
+from tokenry_tools._cli import about, compare, convert, corpus, count, show, split, text, train
 from tokenry_tools._cli.output import complain
 
 _FLAG_OF = {
@@ -55,6 +55,7 @@ def _warn_of_repeats(command: click.Command, context: click.Context, arguments: 
         count.count,
         show.show,
         compare.compare,
+        split.split,
         corpus.corpus,
         corpus.verify,
         corpus.export,

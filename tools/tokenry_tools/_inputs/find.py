@@ -20,12 +20,12 @@ from tokenry_tools._inputs.source import (
     ITERABLE,
     ITERABLE_NAME,
     STANDARD_INPUT_NAME,
+    Input,
     Items,
     compression_of,
+    format_of,
     size_and_version,
 )
-from tokenry_tools._inputs.source import Input
-from tokenry_tools._inputs.source import format_of
 from tokenry_tools._storage.paths import Location, StorageOptions, StrPath, is_url, locate
 from tokenry_tools._storage.remote import StorePath
 from tokenry_tools._wording import listed
