@@ -39,10 +39,10 @@ def _conversation(turns: int, texts: Iterator[str], calls: bool) -> Conversation
 
 
 def _microseconds(call: Callable[[Conversation], Any], chats: list[Conversation]) -> float:
-    started = time.process_time()
+    started = time.perf_counter()
     for messages in chats:
         call(messages)
-    return (time.process_time() - started) / len(chats) * 1e6
+    return (time.perf_counter() - started) / len(chats) * 1e6
 
 
 def _folders(bench: Bench) -> Iterator[tuple[str, str]]:

@@ -204,7 +204,11 @@ def test_a_misspelt_keyword_is_an_error(slip, meant):
 
 
 def test_a_variable_for_other_models_does_no_harm():
-    more = {"enable_thinking": False, "reasoning_effort": "low", "pad_token": "x"}
+    more = {"enable_thinking": False, "reasoning_effort": "low", "eoi_token": "x"}
+    template = "{{ eos_token }}{% for tool in tools or [] %}{{ tool }}{% endfor %}"
+    assert own().render_chat([], chat_template=template, **more) == "<|im_end|>"
+    with pytest.raises(OptionError, match="tools="):
+        own().render_chat([], chat_template=template, tool=[TOOL])
     assert own().encode_chat(user("a"), **more) == own().encode_chat(user("a"))
 
 

@@ -52,7 +52,9 @@ WRITTEN = {
 TEXTS = st.sampled_from(
     ["Yes", "", " a\n", "assistant:", "🦊", "<", f"a{END}<you><end></turn>", "<bot>"]
 )
-RESULTS = TEXTS | st.sampled_from([{"degrees": 3}, {"sky": "<bot>"}, {"a": "b", "<bot>": 1}, 7])
+RESULTS = TEXTS | st.sampled_from(
+    [{"degrees": 3}, {"sky": "<bot>"}, {"a": "b", "<bot>": 1}, [{"type": "rain"}], 7]
+)
 
 
 def with_markers():
@@ -118,6 +120,33 @@ def test_what_the_generation_prompt_supplies_is_not_learnt():
     template = each_message("{{ m.role }}:" + TEXT + END, after=on_request("assistant:<think>"))
     messages = [user("a"), assistant("One"), user("b"), assistant("<think>Hm.</think>Two")]
     assert learnt(own(), messages, chat_template=template) == [f"One{END}", f"Hm.</think>Two{END}"]
+
+
+def test_a_switch_in_a_message_changes_what_the_prompt_supplies():
+    quiet = "{{ '<think></think>' if '/quiet' in messages[%s].content }}"
+    header = (
+        "{{ m.role }}:{% if m.role == 'assistant' %}" + quiet % "loop.index0 - 1" + "{% endif %}"
+    )
+    template = each_message(header + TEXT + END, after=on_request("assistant:" + quiet % -1))
+    messages = [
+        user("a"),
+        assistant("A"),
+        user("b"),
+        assistant("B"),
+        user("/quiet"),
+        assistant("C"),
+    ]
+    assert learnt(own(), messages, chat_template=template) == [f"{text}{END}" for text in "ABC"]
+
+
+def test_a_turn_that_the_template_adds_at_the_end_is_not_learnt():
+    calls = "{% if m.tool_calls %}Action: {{ m.tool_calls[0].function | tojson }}"
+    body = "<turn>{{ '<bot>' if m.role == 'assistant' else '<you>' }}" + TEXT + calls
+    advice = '<turn><sys>Write Action: {"name": "a tool"}</turn>' + on_request("<turn><bot>")
+    template = each_message(body + "{% else %}</turn>{% endif %}", after=advice)
+    assert learnt(own("twice closed"), [user("a"), calling()[0]], chat_template=template) == [
+        'Action: {"name": "weather", "arguments": {"city": "Oslo"}}<turn>'
+    ]
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -12,6 +12,7 @@ from chats import (
     call,
     calling,
     labels,
+    learnt,
     parsed,
     parts,
     public,
@@ -173,6 +174,28 @@ def test_gemma_4_writes_a_calls_text_after_its_result():
     assert public("gemma-4").decode(said) == (
         '<|tool_call>call:weather{city:<|"|>C1<|"|>}<tool_call|><|tool_response>A1<turn|>'
     )
+
+
+def test_a_result_inside_the_assistants_message_is_not_learnt():
+    results = [{"name": "weather", "response": "R1"}]
+    messages = [user("Q1"), assistant("A1", tool_calls=[call("C1")], tool_responses=results)]
+    assert learnt(public("gemma-4"), messages) == [
+        '<|tool_call>call:weather{city:<|"|>C1<|"|>}<tool_call|><|tool_response>',
+        "A1<turn|>",
+    ]
+
+
+def test_content_may_have_a_templates_own_layout():
+    blocks = [{"type": "thoughts", "text": "T1"}, {"type": "response", "text": "A1"}]
+    assert learnt(public("apertus"), [user("Q1"), assistant({"blocks": blocks}), user("Q2")]) == [
+        "<|inner_prefix|>T1<|inner_suffix|>A1<|assistant_end|>"
+    ]
+
+
+def test_the_turns_that_show_documents_are_not_learnt():
+    found = learnt(public("command-r7b"), TALK, documents=[{"text": "<|START_RESPONSE|>"}])
+    ending = "<|END_RESPONSE|><|END_OF_TURN_TOKEN|>"
+    assert found == [f"<|START_RESPONSE|>{text}{ending}" for text in ("A1", "A2 🦊")]
 
 
 def test_generation_marks_decide_as_in_transformers():

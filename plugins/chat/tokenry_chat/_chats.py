@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from tokenry import AnnotatedChat, ChatError, OptionError, Tokenizer
-from tokenry.plugin import ROLES, ChatFormat, ChatRequest, collect
+from tokenry.plugin import ChatFormat, ChatRequest, collect
 from tokenry_chat._jinja.format import JinjaFormat
 from tokenry_chat._messages import Message, clean_messages, clean_tools
 from tokenry_chat._openai import estimate
@@ -34,7 +34,7 @@ _NOT_VARIABLES = {
 }
 _KEYWORDS = ("add_generation_prompt", "continue_final_message", "chat_template", "tools", "now")
 # Servers pass these to every model, whether or not its format reads them.
-_COMMON_VARIABLES = frozenset({"documents", "enable_thinking", "thinking", *ROLES})
+_COMMON_VARIABLES = frozenset({"documents", "enable_thinking", "thinking"})
 _ANSWERING = ("default", "tool_use")  # the templates whose stop tokens count
 
 
@@ -174,7 +174,8 @@ def _check_keyword(name: str, chat_format: ChatFormat) -> None:
     """Refuse a keyword that the format does not read, if that is likely to be a slip."""
     if name in _NOT_VARIABLES:
         raise OptionError(f"{name}= does not apply to this call. {_NOT_VARIABLES[name]}")
-    if name in chat_format.keywords or name in _COMMON_VARIABLES:
+    # Callers hand on all of a model's tokens, such as `boi_token`, which is no slip of `bos_token`.
+    if name in chat_format.keywords or name in _COMMON_VARIABLES or name.endswith("_token"):
         return
     if meant := _meant_keyword(name, chat_format.keywords):
         raise OptionError(f"Nothing reads the keyword {name}=. Did you mean {meant}=?")
@@ -187,7 +188,7 @@ def _check_keyword(name: str, chat_format: ChatFormat) -> None:
 
 @lru_cache(maxsize=256)
 def _meant_keyword(name: str, read: frozenset[str]) -> str | None:
-    known = {*_KEYWORDS, *_NOT_VARIABLES, *_COMMON_VARIABLES - set(ROLES), *read}
+    known = {*_KEYWORDS, *_NOT_VARIABLES, *_COMMON_VARIABLES, *read}
     return next(iter(get_close_matches(name.lower(), known, n=1, cutoff=0.85)), None)
 
 

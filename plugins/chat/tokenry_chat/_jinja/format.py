@@ -17,7 +17,7 @@ from tokenry_chat._jinja.open_ending import cut_position, with_cut
 from tokenry_chat._jinja.regions import Regions
 from tokenry_chat._jinja.shapes import Shapes
 from tokenry_chat._jinja.skeleton import Skeleton, ordinary_texts, with_slots
-from tokenry_chat._jinja.tags import tag
+from tokenry_chat._jinja.tags import Tagged, tag
 from tokenry_chat._jinja.template import compiled
 from tokenry_chat._messages import Message
 
@@ -49,7 +49,7 @@ class JinjaFormat(ChatFormat):
         super().__init__(tokenizer)
         self.source = source
         self._template = compiled(source)
-        self.keywords = frozenset(self._template.names)
+        self.keywords = frozenset(self._template.names - self._template.loop_names)
         self._defaults = {"documents": None, **tokenizer.settings.roles}
         self._memo: dict[Hashable, Any] = {}
 
@@ -90,7 +90,7 @@ class JinjaFormat(ChatFormat):
             return self._template.render(prompt.variables | changes, literals)
 
         needles = self._remembered(guard, self._needles, guard)
-        tagged = mask.Tagged(prompt.messages, needles, prompt.shapes.writes_ids_for_names)
+        tagged = Tagged(prompt.messages, needles, prompt.shapes.writes_ids_for_names)
         tagged_text = render(tagged.messages, chat.add_generation_prompt, self._generation_literals)
         turns = self._remembered(("turns", self._key(chat)), self._turns, chat, guard)
         finder = mask.Finder(prompt.text, sites, tagged, turns, render)

@@ -11,11 +11,12 @@ from tokenry_chat._jinja import probes
 from tokenry_chat._jinja.guard import is_markup, pattern_of
 from tokenry_chat._jinja.probes import ANSWER, NAME, NEXT_QUESTION, QUESTION, SYSTEM, VALUE
 from tokenry_chat._jinja.shapes import Shapes
-from tokenry_chat._jinja.tags import SECRET, TAG
+from tokenry_chat._jinja.tags import SECRET, TAG, text_after
 from tokenry_chat._messages import Message
 
 # What templates write is compared by markers, words and single signs, never by half a marker.
-ATOM = re.compile(r"<[^\s<>]{1,60}>|\[/?[A-Z_]+\]|\w+|.", re.DOTALL)
+_MARKER = r"<[^\s<>]{1,60}>|\[/?[A-Z_]+\]"
+ATOM = re.compile(rf"{_MARKER}|\w+|.", re.DOTALL)
 # A header may open the model's reasoning, whose tokens say nothing about who is speaking.
 _REASONING = re.compile("think|thought|reason", re.IGNORECASE)
 
@@ -40,10 +41,8 @@ class Ending(NamedTuple):
     text: str
 
 
-def text_after(prompt: str, tag: str) -> str:
-    """Return what follows a tag's last occurrence, up to any next tag."""
-    _, found, after = prompt.rpartition(tag)
-    return after.partition(SECRET)[0] if found else ""
+def _without_digits(atom: str) -> str:
+    return "0" if atom.isdigit() else atom
 
 
 class Layout:
@@ -103,7 +102,9 @@ class Turns:
 
     def __init__(self, layout: Layout, control: frozenset[str], stops: Collection[str]) -> None:
         self.control, self._known_stops = control, stops
-        self._openers = self._first_tokens(layout.opening)
+        self._atom = re.compile(f"({pattern_of(control).pattern}|{_MARKER})|\\w+|.", re.DOTALL)
+        #: The tokens with which the first turn opens.
+        self.openers = self._first_tokens(layout.opening)
         self.generation_prompt = layout.generation_prompt
         frames = {"system": layout.system, "user": layout.question, "tool": layout.result}
         #: The text that closes a message which is not the assistant's, and the tokens in those.
@@ -114,6 +115,26 @@ class Turns:
         headers = set(self._tokens(layout.opening)) - self.closers
         by_next_turn = not self._closers(layout.answer) and bool(self.answer.stops & headers)
         self.call = self._ending(layout.call, by_next_turn)
+
+    def supplied(self, gap: str, prompt: str) -> int:
+        """Return how much of a gap's start a prompt supplies, though the two may differ a little.
+
+        An old turn may lack part of the generation prompt, and either may have a call's id or a
+        counter. So after a difference, the comparison goes on at the next marker that both have.
+        """
+        if gap.startswith(prompt):
+            return len(prompt)
+        wanted = [_without_digits(atom[0]) for atom in self._atom.finditer(prompt)]
+        has_markers = any(self._atom.findall(prompt))
+        length = place = 0
+        for atom in self._atom.finditer(gap):
+            text = _without_digits(atom[0])
+            is_landmark = atom[1] if has_markers else text.isalpha()
+            if atom.start() == length and wanted[place : place + 1] == [text]:
+                length, place = atom.end(), place + 1
+            elif is_landmark and text in wanted[place:]:
+                length, place = atom.end(), wanted.index(text, place) + 1
+        return length
 
     def _tokens(self, text: str) -> list[str]:
         return pattern_of(self.control).findall(text)
@@ -126,7 +147,7 @@ class Turns:
     def _closers(self, frame: Frame) -> list[str]:
         """A template that always opens a last turn has that header's start in `closing` too."""
         tokens = self._tokens(frame.closing)
-        return [*tokens[:1], *takewhile(lambda token: token not in self._openers, tokens[1:])]
+        return [*tokens[:1], *takewhile(lambda token: token not in self.openers, tokens[1:])]
 
     def _ending(self, frame: Frame, by_next_turn: bool) -> Ending:
         closing, closers = frame.closing, self._closers(frame)

@@ -8,22 +8,20 @@ server stops. Only a few short conversations are rendered besides, so the time i
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import lru_cache
 from itertools import accumulate, dropwhile, takewhile
 from os.path import commonprefix
 from typing import Any
 
 from tokenry import ChatError
 from tokenry_chat._jinja.guard import Site, pattern_of
-from tokenry_chat._jinja.layout import ATOM, Turns, text_after
+from tokenry_chat._jinja.layout import ATOM, Turns
 from tokenry_chat._jinja.regions import Regions, Span
-from tokenry_chat._jinja.tags import SECRET, TAG, tag, with_calls, with_content
-from tokenry_chat._messages import Message, Parts, is_parts, text_part
+from tokenry_chat._jinja.tags import SECRET, TAG, Tagged, tag, text_after
+from tokenry_chat._messages import Message
 
 #: Renders clean messages, with or without the generation prompt.
 Render = Callable[[list[Message], Any], str]
@@ -40,59 +38,6 @@ class Passage:
     end: int
     last_tag: int
     ends_in_call: bool
-
-
-class Tagged:
-    """A conversation with tags. `needles` finds what the template may look for in a text."""
-
-    def __init__(self, messages: list[Message], needles: re.Pattern[str], by_id: bool) -> None:
-        self._needles, self._by_id = needles, by_id
-        #: For each tag, its message's index and whether it stands in a call.
-        self.owners: list[tuple[int, bool]] = []
-        #: For a text's last tag, the needles that follow it in that text.
-        self.tails: dict[int, str] = {}
-        self.messages: list[Message] = []
-        for message in messages:
-            self.messages.append(self._tag_message(message))
-
-    def _new_tag(self, is_call: bool = False) -> str:
-        self.owners.append((len(self.messages), is_call))
-        return tag(len(self.owners) - 1)
-
-    def _tag_message(self, message: Message) -> Message:
-        count = len(self.owners)
-        tagged = with_content(message, self._tag_text)
-        tagged = with_calls(tagged, lambda _: self._new_tag(is_call=True), self._by_id)
-        # An empty message has a place too, but an empty system message often changes the prompt.
-        if len(self.owners) == count and message["role"] not in ("system", "developer"):
-            tagged["content"] = _with_tag(message["content"], self._new_tag())
-        if isinstance(message.get("reasoning_content"), str):
-            tagged["reasoning_content"] = self._tag_text(message["reasoning_content"])
-        return tagged
-
-    def _tag_text(self, text: str) -> str:
-        """Leave spaces and needles outside the tags, for the template to strip or split at."""
-        pieces = self._needles.split(text)
-        for place in range(0, len(pieces), 2):
-            if words := pieces[place].strip():
-                before, _, after = pieces[place].partition(words)
-                pieces[place] = f"{before}{self._new_tag()}{words}{self._new_tag()}{after}"
-        tagged = "".join(pieces)
-        if tagged != text:
-            self.tails[len(self.owners) - 1] = text_after(
-                tagged, tag(len(self.owners) - 1)
-            ).rstrip()
-        return tagged
-
-
-def _with_tag(content: Any, tag_text: str) -> Any:
-    """Add a tag to content that has no words."""
-    if is_parts(content):
-        return Parts([*content, text_part(tag_text)])
-    if isinstance(content, dict) and content:
-        last = next(reversed(content))
-        return {f"{key}{tag_text}" if key == last else key: item for key, item in content.items()}
-    return f"{content}{tag_text}"
 
 
 class Finder:
@@ -132,13 +77,19 @@ class Finder:
             if number in seen and is_call:
                 continue  # Some templates repeat a call's name above its result.
             seen.add(number)
-            start = (
-                passages.pop().start if passages and passages[-1].message == message else position
-            )
+            goes_on = bool(passages) and passages[-1].message == message
+            if goes_on and not is_call and self._stops_between(passages[-1], position):
+                goes_on = False
+            start = passages.pop().start if goes_on else position
             tail = self._tagged.tails.get(number, "")
             end = position + len(tail) if self._text.startswith(tail, position) else position
             passages.append(Passage(message, start, end, number, is_call))
         return passages
+
+    def _stops_between(self, passage: Passage, position: int) -> bool:
+        """Say whether the model waits after a call. A message may hold the call's result too."""
+        sites = self._sites(passage.end, position) if passage.ends_in_call else []
+        return any(site.token in self._turns.call.stops for site in sites)
 
     def _role(self, passage: Passage) -> str:
         return self._tagged.messages[passage.message]["role"]  # type: ignore[no-any-return]
@@ -168,7 +119,8 @@ class Finder:
         ]
         if not set(answers) <= {passage.message for passage in passages}:
             raise _undetermined("does not show the text of every answer")
-        order = [p.message for p in passages if self._role(p) in ("user", "assistant")]
+        turns = [passage for passage in passages if self._role(passage) in ("user", "assistant")]
+        order = [passage.message for passage in turns]
         if order != sorted(order):
             raise _undetermined("changes the order of the turns")
         end = 0
@@ -178,14 +130,15 @@ class Finder:
             previous = passages[place - 1] if place else None
             gap_start = previous.end if previous else 0
             prompt = self._generation_prompt(previous, passage, is_first=not end)
-            start = gap_start + _prompt_length(self._gap(gap_start, passage.start), prompt)
+            start = gap_start + self._turns.supplied(self._gap(gap_start, passage.start), prompt)
             start, end = max(start, end), self._turn_end(passages, place)
             yield place, (start, end)
 
     def _generation_prompt(self, previous: Passage | None, passage: Passage, is_first: bool) -> str:
         """Return what the model is given after `previous`. Turns that follow alike share it."""
         role = previous and self._role(previous)
-        if (role, is_first) not in self._prompts:
+        kind = (role, is_first, self._tagged.switches[passage.message])
+        if kind not in self._prompts:
             count = max(passage.message, previous.message + 1 if previous else 0)
             earlier = self._tagged.messages[:count]
             when = self._turns.generation_prompt
@@ -202,8 +155,8 @@ class Finder:
             if previous:
                 given = text_after(prompt, tag(previous.last_tag))
                 given = given.removeprefix(self._tagged.tails.get(previous.last_tag, ""))
-            self._prompts[role, is_first] = given
-        return self._prompts[role, is_first]
+            self._prompts[kind] = given
+        return self._prompts[kind]
 
     def _tried(self, messages: list[Message], prompts: bool) -> str:
         try:
@@ -216,6 +169,9 @@ class Finder:
         passage, answer, call = passages[place], self._turns.answer, self._turns.call
         gap_end = self._gap_end(passages, place)
         sites = self._sites(passage.end, gap_end)
+        # The template may add a turn of its own, whose stop is not this one's.
+        headers = [number for number, site in enumerate(sites) if site.token in self._turns.openers]
+        sites = sites[: headers[0] + 1] if headers else sites
         is_interrupted = place + 1 < len(passages) and self._role(passages[place + 1]) == "user"
         # A call that is closed like an answer runs to there, whatever token ends a single call.
         choices = [call, answer] if passage.ends_in_call and is_interrupted else [answer, call]
@@ -225,7 +181,7 @@ class Finder:
                     return site.end
         gap = self._text[passage.end : gap_end]
         if not passage.ends_in_call:
-            return passage.end + _prompt_length(gap, answer.text)
+            return passage.end + self._turns.supplied(gap, answer.text)
         atoms = ATOM.findall(call.text)
         for closing in ("".join(atoms[skipped:]) for skipped in range(len(atoms))):
             if closing in gap:
@@ -250,7 +206,7 @@ class Finder:
         if row := list(takewhile(lambda site: site.token in closers, from_first_closer)):
             return row[-1].end
         closing = self._turns.closings.get(self._role(passage), "")
-        closed = passage.end + _prompt_length(self._text[passage.end : end], closing)
+        closed = passage.end + self._turns.supplied(self._text[passage.end : end], closing)
         return max(closed, sites[0].start) if sites else closed
 
     def _preamble_end(self, passages: list[Passage], said: dict[int, Span]) -> int:
@@ -268,20 +224,6 @@ def _marked_spans(passages: list[Passage], generated: list[Span]) -> dict[int, S
         place = bisect_right(starts, max(start, end - 1)) - 1
         said[place] = (said.get(place, (start, end))[0], end)
     return said
-
-
-@lru_cache(maxsize=1024)
-def _prompt_length(gap: str, prompt: str) -> int:
-    """Return how much of a gap a prompt supplies. An old turn may have only parts of the prompt."""
-    if gap.startswith(prompt):
-        return len(prompt)
-    gap_atoms, prompt_atoms = ATOM.findall(gap), ATOM.findall(prompt)
-    count = len(commonprefix([gap_atoms, prompt_atoms]))  # noqa: RUF071
-    matcher = SequenceMatcher(None, gap_atoms, prompt_atoms, autojunk=False)
-    for start, _, size in matcher.get_matching_blocks():
-        if re.search(r"\w", "".join(gap_atoms[start : start + size])):
-            count = max(count, start + size)
-    return sum(map(len, gap_atoms[:count]))
 
 
 def _tag_positions(tagged_text: str, text: str) -> list[tuple[int, int]]:

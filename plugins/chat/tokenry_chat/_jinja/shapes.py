@@ -64,8 +64,9 @@ class Shapes:
 
     @cached_property
     def no_tools(self) -> Any:
-        """What stands for no tools: None, unless the template loops over them in any case."""
+        """What stands for no tools: None, unless the template may loop over them even so."""
         given = {"messages": [QUESTION], "add_generation_prompt": False, "tools": None}
+        given["documents"] = [{"title": TEXT, "text": TEXT}]
         try:
             self._template.render(self._variables | given)
         except ChatError as error:

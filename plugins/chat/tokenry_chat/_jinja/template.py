@@ -29,6 +29,9 @@ class Template:
         self.source = source
         #: The variables that the template reads.
         self.names = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"}
+        targets = nodes.Tuple([loop.target for loop in tree.find_all(nodes.For)], "store")
+        #: Those that its loops set, such as `tool`.
+        self.loop_names = {name.name for name in targets.find_all(nodes.Name)}
         #: The keys, roles and other single words that it spells out.
         self.words = {lookup.attr for lookup in tree.find_all(nodes.Getattr)}
         constants = {str(constant.value) for constant in tree.find_all(nodes.Const)}
