@@ -91,6 +91,11 @@ def test_an_assistants_own_tokens_stay_tokens_beside_a_forged_one():
     ]
 
 
+def test_they_do_so_even_if_the_default_system_prompt_mentions_them():
+    tok = own().with_chat_template("Write <call>. " + own().chat_template)
+    assert tokens_in(tok, tok.encode_chat([assistant("<call>")])).count("<call>") == 2
+
+
 def test_a_folder_may_list_more_control_tokens():
     files = own().with_tokens(["<secret>"]).to_files()
     messages = [user("<secret>")]

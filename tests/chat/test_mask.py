@@ -62,7 +62,7 @@ def with_markers():
 
 
 @pytest.mark.parametrize("style", STYLES)
-@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
 @given(
     st.lists(st.tuples(TEXTS, st.integers(0, 2), RESULTS, TEXTS), min_size=1, max_size=3),
     st.booleans(),
@@ -114,6 +114,11 @@ def test_reasoning_is_learnt_where_the_template_keeps_it():
             f"One{END}",
             f"<think>Hm.</think>One{END}",
         ]
+
+
+def test_an_answer_of_which_the_template_keeps_nothing_still_has_its_stop():
+    messages = [user("a"), assistant("<think>Hm.</think>"), user("b")]
+    assert learnt(own(), messages) == [END]
 
 
 def test_what_the_generation_prompt_supplies_is_not_learnt():

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from tokenry._registry.registry import registry
+
 
 @dataclass(frozen=True)
 class AnnotatedChat:
@@ -15,9 +17,18 @@ class AnnotatedChat:
     `message_spans` has a `(start, end)` in `ids` for each message, with its header and ending.
     """
 
+    # `tokenizer` spells the ids for a notebook. It is no field, so `asdict` and `vars` omit it.
+    __slots__ = ("__dict__", "tokenizer")
+
     ids: list[int]
     assistant_mask: list[int]
     message_spans: list[tuple[int, int]] = field(default_factory=list)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def _repr_html_(self) -> Any:
+        return registry().ask("tokenry_html", value=self)
 
 
 class ChatRequest(NamedTuple):
@@ -33,14 +44,11 @@ class ChatRequest(NamedTuple):
 
 
 class ChatPiece(NamedTuple):
-    """Part of a prompt: a token's id, or a text, which is encoded alone and spells no token.
-
-    `message` is the index of its message, and `generated` says that the model writes it.
-    """
+    """Part of a prompt: a token's id, or a text, which is encoded alone and spells no token."""
 
     content: int | str
-    message: int | None = None
-    generated: bool = False
+    message: int | None = None  # the index of the message that it belongs to
+    generated: bool = False  # whether the model writes it
 
 
 class ChatFormat:

@@ -71,6 +71,7 @@ class Chats:
                 "This conversation has nothing to learn: it needs a message of the role "
                 "'assistant' whose weight is not 0. For a prompt's ids, use encode_chat."
             )
+        object.__setattr__(annotated, "tokenizer", self._tokenizer)
         return annotated
 
     def fit_chat(self, messages: Any, max_tokens: int, **keywords: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from tokenry_chat._jinja import probes
 from tokenry_chat._jinja.guard import is_markup, pattern_of
 from tokenry_chat._jinja.probes import ANSWER, NAME, NEXT_QUESTION, QUESTION, SYSTEM, VALUE
 from tokenry_chat._jinja.shapes import Shapes
-from tokenry_chat._jinja.tags import SECRET, TAG, text_after
+from tokenry_chat._jinja.tags import SECRET, text_after
 from tokenry_chat._messages import Message
 
 # What templates write is compared by markers, words and single signs, never by half a marker.
@@ -71,20 +71,25 @@ class Layout:
 
     def markers(self, added_tokens: Collection[str]) -> set[str]:
         """Return the tokens with which the template opens and closes a turn or a tool's result."""
+
+        def tokens_in(*texts: str) -> set[str]:
+            text = "\0".join(texts)
+            candidates = frozenset(token for token in added_tokens if token in text)
+            return set(filter(is_markup, pattern_of(candidates).findall(text)))
+
         two_results = [QUESTION, probes.call(2), probes.result(0), probes.result(1)]
-        frames = [
-            self._render([SYSTEM, QUESTION]).partition(SECRET)[0],
-            self.system.going_on,
+        of_turns = tokens_in(
             *self.question,
             *self.answer,
             self.call.going_on.removeprefix(self.call.closing),
             *self.result,
             text_after(self._render(two_results), probes.result(0)["content"]),
-        ]
-        text = TAG.sub("\0", "\0".join(frames))
-        candidates = frozenset(token for token in added_tokens if token in text)
-        tokens = filter(is_markup, pattern_of(candidates).findall(text))
-        return {token for token in tokens if not _REASONING.search(token)}
+        )
+        # A default system prompt may explain the tokens of a call, which are the assistant's own.
+        before_system = self._render([SYSTEM, QUESTION]).partition(SECRET)[0]
+        call = self._render([QUESTION, probes.call()]).partition(QUESTION["content"])[2]
+        of_system = tokens_in(before_system, self.system.going_on) - tokens_in(call)
+        return {token for token in of_turns | of_system if not _REASONING.search(token)}
 
     @property
     def generation_prompt(self) -> Literal["on request", "always", "never"]:

@@ -99,8 +99,11 @@ class Tagged:
         tagged = with_content(message, self._tag_text)
         tagged = with_calls(tagged, lambda _: self._new_tag(is_call=True), self._by_id)
         # An empty message has a place too, but an empty system message often changes the prompt.
-        if len(self.owners) == count and message["role"] not in ("system", "developer"):
-            tagged["content"] = _with_tag(message["content"], self._new_tag())
+        is_empty = len(self.owners) == count and message["role"] not in ("system", "developer")
+        # Of an answer that ends in `</think>`, the template may keep nothing.
+        may_vanish = message["role"] == "assistant" and self.tails.get(len(self.owners) - 1)
+        if is_empty or may_vanish:
+            tagged["content"] = _with_tag(tagged["content"], self._new_tag())
         if isinstance(message.get("reasoning_content"), str):
             tagged["reasoning_content"] = self._tag_text(message["reasoning_content"])
         return tagged
