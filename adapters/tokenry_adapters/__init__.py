@@ -26,7 +26,7 @@ def as_transformers(tok: Tokenizer) -> TransformersAdapter:
         MissingPluginError: transformers is not installed.
         TypeError: `tok` is not a `Tokenizer`.
 
-    Example:
+    Examples:
         >>> from tokenry import get_tokenizer
         >>> tokenizer = as_transformers(get_tokenizer("bytes"))
         >>> tokenizer("Hi").input_ids
@@ -51,7 +51,7 @@ def as_tiktoken(tok: Tokenizer) -> TiktokenAdapter:
     Raises:
         TypeError: `tok` is not a `Tokenizer`.
 
-    Example:
+    Examples:
         >>> from tokenry import get_tokenizer
         >>> as_tiktoken(get_tokenizer("bytes")).decode_tokens_bytes([72, 105])
         [b'H', b'i']

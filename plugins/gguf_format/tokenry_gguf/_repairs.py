@@ -104,7 +104,9 @@ def _gemma4(metadata: Metadata) -> None:
 def _glm4_flash(metadata: Metadata) -> None:
     metadata.set(".pre", "glm4")
     # After the end of a text, the list names the end of a turn and the end of a message.
-    end_ids = [token_id for token_id in metadata.get(".eos_token_ids", tuple[int, ...]()) if token_id >= 0]
+    end_ids = [
+        token_id for token_id in metadata.get(".eos_token_ids", tuple[int, ...]()) if token_id >= 0
+    ]
     for key, token_id in zip((".eot_token_id", ".eom_token_id"), end_ids[1:], strict=False):
         if key not in metadata:
             metadata.set(key, token_id)
