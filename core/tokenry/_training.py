@@ -57,7 +57,7 @@ def train(
         OptionError: There is no text, `vocab_size` is too small, or keywords contradict each other.
         TypeError: `texts` is a table, a mapping or one string.
 
-    Example:
+    Examples:
         >>> train(["low lower lowest"], 259).tokenize("low")
         ['low']
     """
@@ -80,7 +80,7 @@ def count_words(
 ) -> dict[bytes, int]:
     """Count words for `train`, which takes the result in place of texts. It has the same keywords.
 
-    Example:
+    Examples:
         >>> count_words(["to be, to be"])[b" be"]
         2
     """
@@ -111,7 +111,8 @@ def extend(
     Raises:
         UnsupportedFeatureError: The tokenizer is not BPE, or has no exact `tokenizer.json`.
 
-    Example:
+    Examples:
+        >>> from tokenry import train
         >>> extend(train(["low"], 258), ["lower"], 2).tokenize("lower")
         ['lower']
     """
@@ -125,7 +126,8 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
     Raises:
         OptionError: The first tokenizer does not extend the second.
 
-    Example:
+    Examples:
+        >>> from tokenry import extend, train
         >>> original = train(["low"], 256)
         >>> old_ids(extend(original, ["lo"], 1), original) == {256: original.encode("lo")}
         True
@@ -148,7 +150,8 @@ def prune(
         OptionError: `vocab_size` has no room for the alphabet and the special tokens.
         TypeError: `texts` is a table, a mapping or one string.
 
-    Example:
+    Examples:
+        >>> from tokenry import train
         >>> small, kept = prune(train(["low lower lowest"], 262), ["low"], 258)
         >>> small.tokenize("low"), len(kept)
         (['low'], 258)

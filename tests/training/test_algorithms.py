@@ -9,6 +9,7 @@ import pytest
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
 from training.helpers import assert_travels, length, model_of, prose
 
 from tokenry import OptionError, TokenryWarning, count_words, train
@@ -81,7 +82,7 @@ def test_the_kernel_learns_what_plain_python_learns(texts, algorithm, size, cove
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The tokenizer has", TokenryWarning)
             patch.setenv("TOKENRY_BPE_ENGINE", engine)
-            patch.setattr(fresh, "_MAX_WORD_BYTES", cut)
+            patch.setattr(fresh, "MAX_WORD_BYTES", cut)
             models.append(model_of(train(texts, size, **options)))
     assert models[0] == models[1]
 
@@ -100,6 +101,16 @@ def test_with_byte_fallback_any_text_comes_back(algorithm, tmp_path):
     rows = tok.encode_batch(texts, parse_special=False)
     assert tok.unk_id not in rows.ids and tok.decode_batch(rows) == texts
     assert_travels(tok, tmp_path, texts[:2] + UNSEEN)
+
+
+@pytest.mark.parametrize("byte_fallback", [False, True])
+@pytest.mark.parametrize("algorithm", MARKING_SPACES)
+def test_sentencepiece_reads_the_result_as_a_model_file(algorithm, byte_fallback):
+    options = {"algorithm": algorithm, "byte_fallback": byte_fallback, "special_tokens": ["<pad>"]}
+    tok = train(TEXTS, 500, **options)
+    model = tok.to_files(format="sentencepiece")["tokenizer.model"]
+    texts = [" a\t🦊  b ", "<0x41>", *UNSEEN]
+    assert tok.encode_batch(texts) == SentencePieceProcessor(model_proto=model).encode(texts)
 
 
 def test_byte_fallback_alone_means_character_bpe():
@@ -123,7 +134,8 @@ def test_a_tab_comes_back(trainer):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_text_without_spaces_is_learnt_on_any_number_of_threads(algorithm):
+def test_text_without_spaces_is_learnt_on_any_number_of_threads(algorithm, monkeypatch):
+    monkeypatch.setattr(fresh, "MAX_WORD_BYTES", 2**16)
     genome = "".join(random.Random(0).choices("ACGT", k=200_000))
     tok, again = (train([genome], 300, algorithm=algorithm, threads=count) for count in (1, 3))
     read = genome[5:1005]

@@ -15,7 +15,6 @@ from tokenry.plugin import (
     OptionError,
     SourceFile,
     TokenRules,
-    Trainer,
     TrainingJob,
     require,
 )
@@ -24,8 +23,7 @@ from tokenry_sentencepiece._normalizing import Normalizer
 
 _CONFIG = "tokenizer_config.json"
 _ADDED = "added_tokens_decoder"
-_UNIGRAM, _BPE = 1, 2
-_ALGORITHMS = {_UNIGRAM: ("unigram",), _BPE: ("char_bpe", "bpe")}
+_ALGORITHMS = {_proto.UNIGRAM: ("unigram",), _proto.BPE: ("char_bpe", "bpe")}
 # A NUL parts words, since the library loads no piece that has one.
 _WORD, _PHRASE = re.compile("▁+[^▁\0]*|[^▁\0]+"), re.compile("[^\0]+")
 
@@ -146,7 +144,7 @@ def _learn(job: TrainingJob, original: _Original, room: int, taken: set[str]) ->
         split=original.word_finder(),
     )
     vocab = json.loads(files["tokenizer.json"])["model"]["vocab"]
-    if model_type == _BPE:
+    if model_type == _proto.BPE:
         # SentencePiece merges into the piece with the highest score, and lists the letters last.
         names = sorted(vocab, key=lambda name: (len(name) == 1, vocab[name]))
         vocab = [(name, -rank) for rank, name in enumerate(names)]
@@ -183,9 +181,6 @@ def _blank() -> Any:
     proto = _proto.Model()
     # The library loads no model without an ordinary piece.
     proto.pieces.extend([_piece("<unk>", type=_proto.UNKNOWN), _piece("▁")])
-    proto.trainer.model_type = _UNIGRAM
+    proto.trainer.model_type = _proto.UNIGRAM
     proto.normalizer.remove_extra_whitespaces = False
     return proto
-
-
-TRAINER = Trainer("sentencepiece", train, count_words, read_rules=read_rules)

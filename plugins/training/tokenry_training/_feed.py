@@ -102,7 +102,8 @@ def _items_of(texts: Any) -> Iterator[Any]:
     if hasattr(type(texts), "to_pylist"):  # an Arrow column, whose own items are not str
         starts = range(0, len(texts), _ARROW_ROWS)
         return chain.from_iterable(texts[at : at + _ARROW_ROWS].to_pylist() for at in starts)
-    return iter(texts)
+    items: Iterator[Any] = iter(texts)
+    return items
 
 
 def _not_a_text(number: int, item: object) -> TypeError:

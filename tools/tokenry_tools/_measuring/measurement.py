@@ -125,7 +125,7 @@ def measure(
     Raises:
         TypeError: `texts` is a table, a mapping or one string, or holds something else than `str`.
 
-    Example:
+    Examples:
         >>> from tokenry import get_tokenizer
         >>> found = measure(get_tokenizer("bytes"), ["to be", "or not"])
         >>> found.words, found.tokens, found.used, found.tokens_per_word

@@ -12,7 +12,14 @@ from collections.abc import Callable, Collection, Iterator
 
 from tokenry.plugin import DeclinedError, TrainingJob, name_to_bytes
 from tokenry_bpe._train.alphabet import letter_name
-from tokenry_bpe._train.learn import Learned, Words, learn_merges, numbered, read_words
+from tokenry_bpe._train.learn import (
+    MAX_WORD_BYTES,
+    Learned,
+    Words,
+    learn_merges,
+    numbered,
+    read_words,
+)
 from tokenry_pretrained import TokenizerJson
 
 
@@ -24,6 +31,7 @@ def extend(job: TrainingJob) -> dict[str, bytes]:
     is_allowed = _in_scripts(document, job)
     between_added = job._replace(batches=_between_added_tokens(job, document))
     words = read_words(between_added, document, vocab, merges)
+    words.cut(MAX_WORD_BYTES)
 
     letters: list[Learned] = []
     if not document.byte_level:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tokenry.plugin import DeclinedError, OptionError, TrainingJob
 from tokenry_bpe._patterns import CL100K, GPT2, O200K, R50K, UnsupportedPattern, pattern_step
 from tokenry_bpe._train.alphabet import apply_fallback_options, first_tokens, kept_tokens
-from tokenry_bpe._train.learn import Words, learn_merges, numbered, read_words
+from tokenry_bpe._train.learn import MAX_WORD_BYTES, Words, learn_merges, numbered, read_words
 from tokenry_bpe._train.unigram import learn_scores
 from tokenry_pretrained import TokenizerJson
 
@@ -19,8 +19,6 @@ _BYTE_LEVEL = {
 }
 # tiktoken's own spellings, as `tokenizer.json` has to write them.
 _FROM_TIKTOKEN = {R50K: GPT2, CL100K: CL100K.replace("{1,3}+", "{1,3}")}
-# Longer words, such as a genome, are learnt from in parts, to bound the time of each step.
-_MAX_WORD_BYTES = 2**16
 # The share of a text that may lie in words which are too long for WordPiece to spell.
 _MAX_SHARE_TOO_LONG = 0.01
 _WORD_LIMIT = "max_input_chars_per_word"
@@ -34,8 +32,7 @@ def train(job: TrainingJob) -> dict[str, bytes]:
     words = _read_words(job, document)
     if document.model["type"] == "WordPiece":
         _admit_long_words(document, words)
-    if not document.byte_level:
-        words.cut(_MAX_WORD_BYTES)
+    words.cut(MAX_WORD_BYTES)
 
     tokens = first_tokens(job, document, words)
     job.check_size(len(tokens), ", or lower character_coverage")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from tokenry_bpe._train.native import NativeWords
 
 SPACE_MARK = "▁"
+# A longer word, such as a genome, is learnt from in parts, so that Ctrl-C gets a turn.
+MAX_WORD_BYTES = 2**20
 _BEFORE_SPACE_MARKS = {
     "type": "Split",
     "pattern": {"Regex": f"{SPACE_MARK}+"},
