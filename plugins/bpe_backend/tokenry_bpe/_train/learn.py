@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tokenry.plugin import MAX_TOKEN_BYTES, Backend, Source, TrainingJob
 from tokenry_bpe._engines import load
-from tokenry_bpe._train.plain import PlainWords
 from tokenry_pretrained import TokenizerJson
 
 if TYPE_CHECKING:
     from tokenry_bpe._train.native import NativeWords
+    from tokenry_bpe._train.plain import PlainWords
 
 SPACE_MARK = "▁"
 # A longer word, such as a genome, is learnt from in parts, so that Ctrl-C gets a turn.
@@ -45,7 +45,9 @@ def read_words(
 ) -> Words:
     """Count the job's words on the engine in use, or decline a pipeline that it cannot run."""
     backend = _bpe_backend(job, document, vocab, merges)
-    if hasattr(backend, "cutter"):  # importing the plain engine's class would import regex
+    if hasattr(backend, "preparation"):  # importing the plain engine's class would import regex
+        from tokenry_bpe._train.plain import PlainWords
+
         return PlainWords(job, backend)
     from tokenry_bpe._train.native import NativeWords
 

@@ -9,6 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from tokenry.plugin import TrainingJob, bytes_to_name, name_to_bytes
+from tokenry_bpe._python.piece import Piece
+from tokenry_bpe._python.preparation import Preparation
 
 Pair = tuple[int, int]
 
@@ -18,9 +20,8 @@ class PlainWords:
 
     def __init__(self, job: TrainingJob, backend: Any) -> None:
         self._byte_level = backend.recipe.byte_level
-        self._counts = job.count_words(
-            job.split or (lambda text: map(self._bytes, backend.cutter.pieces(text)))
-        )
+        self._preparation: Preparation = backend.preparation
+        self._counts = job.count_words(job.split or self._split)
 
     def counts(self) -> dict[bytes, int]:
         """Return how often each word occurs."""
@@ -67,8 +68,9 @@ class PlainWords:
     def _texts(self) -> Iterator[tuple[str, int]]:
         return ((word.decode(errors="replace"), count) for word, count in self._counts.items())
 
-    def _bytes(self, piece: str) -> bytes:
-        return name_to_bytes(piece) or b"" if self._byte_level else piece.encode()
+    def _split(self, text: str) -> Iterator[bytes]:
+        for piece in self._preparation.split(self._preparation.normalize(Piece.of(text))):
+            yield (name_to_bytes(piece.text) or b"") if self._byte_level else piece.text.encode()
 
 
 class PlainPairs:
