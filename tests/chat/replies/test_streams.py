@@ -226,6 +226,13 @@ def test_harmony_is_read_up_to_another_speakers_message():
         assert read("gpt-oss-120b", text + rest) == expected
 
 
+@pytest.mark.parametrize("before", ["", "a", "<|think|>", "<|think|>a<|/think|>"])
+def test_endless_whitespace_is_not_held_back(before):
+    tok = tokenizer("json")
+    deltas = tok.reply_stream().step(ids_of(tok, before + "\n" * 1000))
+    assert "".join(joined(deltas)[:2]).count("\n") > 900
+
+
 def test_deltas_come_as_soon_as_they_are_settled():
     tok = tokenizer("json-plain-tags")
     stream = tok.reply_stream(tools=TOOLS)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from typing import Any, Protocol
 
 from tokenry import Reply, ToolCall
+from tokenry_chat._replies.literals import MAX_SPACING
 from tokenry_chat._replies.values import Schemas
 
 Delta = dict[str, Any]
@@ -43,13 +43,15 @@ class Shortcut:
     def __init__(self, field: str | None, unless: Collection[str], holds_space: bool) -> None:
         self.field, self.holds_space = field, holds_space
         self.known: dict[int, tuple[str, str]] = {}
-        self._unless = re.compile("|".join(map(re.escape, unless)) or "(?!)")
+        # The replacement character stands for part of a character, which must wait for the rest.
+        self._unless = frozenset({*unless, "\ufffd"})
 
-    def learn(self, token_id: int, text: str) -> None:
-        """Note a token's text, if it passes."""
-        if not self._unless.search(text):
-            passed = text.rstrip() if self.holds_space else text
-            self.known[token_id] = (passed, text[len(passed) :])
+    def learn(self, token_id: int, text: str) -> tuple[str, str] | None:
+        """Note a token's text if it passes, and return its entry in `known`."""
+        if not 0 < len(text) <= MAX_SPACING or not self._unless.isdisjoint(text):
+            return None
+        passed = text.rstrip() if self.holds_space else text
+        return self.known.setdefault(token_id, (passed, text[len(passed) :]))
 
 
 class ReplyBuilder:

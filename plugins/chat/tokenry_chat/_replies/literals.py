@@ -126,6 +126,8 @@ class Literals(Generic[T]):
 
     def match(self, text: str, start: int) -> Found[T] | None:
         """Return the longest literal at `start`. Of two that are equal, the first listed wins."""
+        if start == len(text):
+            return None
         longest = None
         for begun, whole, meaning in self._each:
             if found := whole.match(text, start):

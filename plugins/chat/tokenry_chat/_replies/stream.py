@@ -46,7 +46,7 @@ class ReplyStream:
         if type(id) is not int:
             return _joined(delta for token_id in as_ids(id) for delta in self.step(token_id))
         known = self._known.get(id)
-        if known is None:
+        if known is None and (known := self._learn(id)) is None:
             return self._read(id)
         text, space = known
         reply = self._reply
@@ -78,6 +78,15 @@ class ReplyStream:
         self.flush()
         return self._reply.reply()
 
+    def _learn(self, token_id: int) -> tuple[str, str] | None:
+        """Add an id to those that the reader's shortcut knows, if it may pass."""
+        shortcut = self._reply.shortcut
+        if shortcut is None or self._known is _NOTHING_KNOWN:
+            return None
+        if token_id in self._reader.markers or token_id in self._stop_ids:
+            return None
+        return shortcut.learn(token_id, self._token_bytes[token_id].decode(errors="replace"))
+
     def _read(self, token_id: int) -> list[Delta]:
         """Hand an id to the reader."""
         reply = self._reply
@@ -102,11 +111,8 @@ class ReplyStream:
     def _read_text(self, token_id: int) -> None:
         data = self._unfinished + self._token_bytes[token_id]
         text, used = codecs.utf_8_decode(data, "replace", False)
-        is_whole = used == len(data) and not self._unfinished
         self._unfinished = data[used:]
         if text:
-            if is_whole and self._reply.shortcut and len(text) <= MAX_SPACING:
-                self._reply.shortcut.learn(token_id, text)
             self._reader.text(text)
 
     def _end_character(self) -> None:
