@@ -17,7 +17,7 @@ class ToolCall:
     def as_openai(self, index: int = 0) -> dict[str, Any]:
         """Return the call as the item `index` of a message's `tool_calls`, which needs an id.
 
-        Example:
+        Examples:
             >>> ToolCall("add", {"a": 1}, "call_7").as_openai()["function"]
             {'name': 'add', 'arguments': '{"a": 1}'}
         """

@@ -50,12 +50,12 @@ class ReplyStream:
             return self._read(id)
         text, space = known
         reply = self._reply
-        if reply.space or space:
+        if not text:
+            space = reply.space + space
+            text, reply.space = space[:-MAX_SPACING], space[-MAX_SPACING:]
             if not text:
-                if len(reply.space + space) > MAX_SPACING:
-                    return self._read(id)
-                reply.space += space
                 return []
+        elif reply.space or space:
             text, reply.space = reply.space + text, space
         self._texts.append(text)
         return [{self._field: text}] if self._field else []
