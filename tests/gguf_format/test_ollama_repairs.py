@@ -93,6 +93,12 @@ def test_what_ollama_leaves_alone_stays(store, tmp_path, architecture, pre, weig
     assert ids_of(pull(store, path)) == ids_of(get_tokenizer(path, pre=pre))
 
 
+def test_glm_4_flash_gets_the_ends_of_a_turn_and_a_message_from_its_list(store, tmp_path):
+    keys = tiny_bpe() | {".eos_token_ids": [261, 262, 260]}
+    roles = pull(store, write_gguf(tmp_path / "a.gguf", keys, "glm4moelite")).settings.roles
+    assert (roles["eot_token"], roles["eom_token"]) == ("<|next|>", "<s>")
+
+
 def test_gemma_4_merges_by_its_list_and_not_by_score(store, tmp_path):
     keys = telling_bpe(byte_level=False) | {".pre": "gemma4"}
     right = get_tokenizer(write_gguf(tmp_path / "b.gguf", keys | {".model": "gemma4"}, "gemma4"))

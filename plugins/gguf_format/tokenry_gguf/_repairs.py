@@ -141,7 +141,6 @@ def _llama3(metadata: Metadata) -> None:
         for key in (".eos_token_id", ".eot_token_id"):
             if metadata.get(key, _LLAMA3_END_OF_TEXT) == _LLAMA3_END_OF_TEXT:
                 metadata.set(key, _LLAMA3_END_OF_TURN)
-        metadata.set(".eos_token_ids", (_LLAMA3_END_OF_TURN,))
 
 
 def _is_llama3(metadata: Metadata) -> bool:
