@@ -91,7 +91,10 @@ def test_a_budget_too_small_is_an_error(files):
     assert tok.split("", 8) == []
 
 
-@pytest.mark.parametrize("unit", ["a", " ", "word ", "\n\n", "x.\n\n" + "y" * 300, "\u0301"])
+@pytest.mark.parametrize(
+    "unit",
+    ["a", " ", "word ", "\n\n", "x.\n\n" + "y" * 300, "\u0301", "# a\n", "```\n", "a. ", "}\n"],
+)
 @pytest.mark.usefixtures("own_registry")
 def test_the_text_is_encoded_a_bounded_number_of_times(unit, tmp_path):
     class Counting(BytesBackend):

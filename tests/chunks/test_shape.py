@@ -183,6 +183,12 @@ def test_functions_that_fit_are_not_cut(line_end, overlap):
             check_whole(text, budget, functions, overlap=overlap)
 
 
+def test_a_string_at_the_margin_is_known_far_into_a_class():
+    method = "    def hint(self):\n        print('''\nAsk.\n\nWait.\n''')"
+    source = "class Desk:\n" + f"{method}\n\n" * 250
+    assert all(chunk.count("'''") % 2 == 0 for chunk in texts(source, 100))
+
+
 def test_decorators_and_comments_stay_with_their_function():
     read = PYTHON[PYTHON.index("# Reads") : PYTHON.index("\ndef query")]
     name = PYTHON[PYTHON.index("    @property") :]

@@ -16,6 +16,7 @@ LEVEL = 1_000_000
 _PADDING = "\n\n"  # makes the first line look like any other that follows an empty one
 _LONGEST_HEADINGS = 400  # characters; a longer run of headings is a list, and may be cut
 _LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened no string
+_LONGEST_COMMENT = 3_000  # characters; a longer one does not stay with its function
 _COMMENT_MARKS = ("#", "//", "/*", "--")
 
 _DEFINITION = r"""
@@ -92,9 +93,8 @@ class _Scanner:
         self._fence_close = 0  # where the closing line of the open fence starts
         self._unclosed_marks: set[str] = set()
         self._decorator = 0  # where the decorators start that still wait for their definition
-        self._triple_quotes = [
-            quotes for quotes in ('"""', "'''") if quotes in text and "def " in text
-        ]
+        kinds_of_quotes = ('"""', "'''") if "def " in text else ()
+        self._triple_quotes = {quotes: 0 for quotes in kinds_of_quotes if quotes in text}
         self._quotes_counted_to = 0
 
     def scan(self) -> None:
@@ -208,7 +208,7 @@ class _Scanner:
 
     def _read_comment_end(self, position: int) -> None:
         following = _NEXT_LINE.match(self.text, position)
-        opening = self.text.rfind("/*", self._previous, position)
+        opening = self.text.rfind("/*", max(self._previous, position - _LONGEST_COMMENT), position)
         if following is None or following["blank"] or opening < 0:
             return
         start = self.text.rfind("\n", 0, opening) + 1
@@ -229,12 +229,15 @@ class _Scanner:
 
     def _is_in_string(self, position: int, kind: str | None) -> bool:
         """Say whether a line at the margin is inside one of Python's triple-quoted strings."""
-        text, start = self.text, self._quotes_counted_to
-        # A miscount must not spoil the rest of a file, so counting starts again at a definition.
-        if kind != "definition" and position - start < _LONGEST_STRING:
-            for quotes in self._triple_quotes:
-                is_open = text.count(quotes, start, position) % 2 == 1
-                if is_open and text.find(quotes, position, position + _LONGEST_STRING) >= 0:
-                    return True
-        self._quotes_counted_to = position
-        return False
+        text, counts = self.text, self._triple_quotes
+        start, self._quotes_counted_to = self._quotes_counted_to, position
+        is_inside = False
+        for quotes in counts:
+            # A miscount must not spoil the rest of a file, so a definition starts the count again.
+            if kind == "definition":
+                counts[quotes] = 0
+                continue
+            counts[quotes] += text.count(quotes, start, position)
+            if counts[quotes] % 2 and text.find(quotes, position, position + _LONGEST_STRING) >= 0:
+                is_inside = True
+        return is_inside

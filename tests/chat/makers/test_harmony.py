@@ -221,6 +221,7 @@ def test_what_harmony_cannot_write_is_refused(tok, message, cause):
     [
         assistant(ODD),
         assistant(ODD, reasoning_content=ODD),
+        assistant(tool_calls=[call(1), call(2, {"city": "Rome"})]),
         assistant(tool_calls=[call(1, {"city": ODD, "days": 2})]),
         assistant("Wait.", reasoning_content="Hm", tool_calls=[call(1, {"city": "007"})]),
     ],
