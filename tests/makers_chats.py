@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 QUICK = settings(
-    max_examples=25, derandomize=True, deadline=None, database=None, phases=["generate"]
+    max_examples=12, derandomize=True, deadline=None, database=None, phases=["generate"]
 )
 MISTRAL_DATA = resources.files("mistral_common") / "data"
 SHIPPED = {

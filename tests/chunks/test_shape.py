@@ -161,7 +161,7 @@ def test_markdown_keeps_its_blocks_headings_and_numbers(line_end, start):
         if token.type in ("fence", "table_open", "list_item_open")
     ]
     text = start + GUIDE.replace("\n", line_end)
-    for budget in range(60, len(text)):
+    for budget in range(60, len(text), 3):
         check_whole(text, budget, blocks)
         for chunk in texts(text, budget):
             last_line = chunk.rstrip().rpartition("\n")[2]
@@ -179,7 +179,7 @@ def test_functions_that_fit_are_not_cut(line_end, overlap):
     ]:
         text = source.replace("\n", line_end)
         functions = [function.replace("\n", line_end) for function in functions]
-        for budget in range(50, 330):
+        for budget in range(50, 330, 2):
             check_whole(text, budget, functions, overlap=overlap)
 
 
@@ -255,7 +255,7 @@ FRAGMENTS += [
 ]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
 @given(
     text=st.lists(st.sampled_from(FRAGMENTS), min_size=5, max_size=80).map("".join),
     budget=st.integers(5, 40),

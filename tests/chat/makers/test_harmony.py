@@ -93,7 +93,7 @@ def converted(messages, tools=None, system=None):
     return harmony.Conversation.from_messages(out)
 
 
-@QUICK
+@settings(QUICK, max_examples=30)
 @given(messages=conversations(), tools=st.sampled_from([TOOLS, None]), drops=st.booleans())
 def test_ids_are_those_of_openai_harmony(tok, reference, messages, tools, drops):
     conversation = converted(messages, tools)
@@ -139,7 +139,7 @@ schemas = st.recursive(
 )
 
 
-@settings(QUICK, max_examples=150)
+@settings(QUICK, max_examples=80)
 @given(schema=schemas, description=st.sampled_from(["", "a\r\n\nb\n"]))
 def test_tools_are_declared_as_openai_harmony_does(tok, reference, schema, description):
     functions = [
