@@ -1,5 +1,6 @@
 """`.model` files and sampling on our engines, beside sentencepiece and `tokenizers`."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -60,9 +61,12 @@ def _race(
     for _ in range(bench.runs):
         for name, figure in figures.items():
             work = entrants[name]()
+            # As `timeit` does, so that no entrant pays for collecting another's lists.
+            gc.disable()
             start = time.process_time()
             rows[name] = work()
             figure.runs.append(megabytes / (time.process_time() - start))
+            gc.enable()
     if checks and rows.keys() >= {"tokenry", "sentencepiece"}:
         pairs = zip(rows["tokenry"], rows["sentencepiece"], strict=True)
         figures["tokenry"].wrong = sum(ours != list(theirs) for ours, theirs in pairs)

@@ -15,12 +15,13 @@ mod words;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use self::merge::Merger;
+use self::merge::{Merger, Verdict};
 use self::normalizer::Normalizer;
 pub use self::normalizer::{DummyPrefix, NormalizerOptions};
 use self::unigram::Lattice;
 use self::words::WordBreaks;
 use super::cache::{Cache, END_BYTES};
+use super::misses::{Context, Misses};
 use crate::base::Error;
 use crate::base::unicode::char_len;
 use crate::split::Segment;
@@ -90,7 +91,8 @@ pub struct Normalized<'a> {
 pub struct Memory {
     lattice: Lattice,
     merger: Merger,
-    word_ends: Vec<u32>,
+    bounds: Vec<u32>,
+    misses: Misses,
 }
 
 thread_local! {
@@ -159,10 +161,15 @@ impl SentencePiece {
     /// The usual search, which gives the library's ids.
     pub fn find_best(&self, text: Normalized, memory: &mut Memory, out: &mut Vec<u32>) {
         let cache = self.cache.table();
+        let context = Context { cache: &cache, text: text.padded };
+        let Memory { lattice, merger, bounds, misses } = memory;
+        let bounds = self.breaks.bounds(text.text, bounds);
         if self.is_unigram {
-            self.find_likeliest(text, &cache, memory, out);
+            self.find_likeliest(&context, bounds, misses, lattice, out);
         } else {
-            self.merge_words(text, &cache, memory, out);
+            words::look_up(&context, bounds, misses, out, |word, ids| {
+                self.merge_word(word, 0..word.len(), merger, |_| Verdict::Merge, ids)
+            });
         }
         self.cache.renew(&cache);
     }

@@ -109,7 +109,7 @@ impl Normalizer {
         let mut drops_space = trims_spaces;
         while at < text.len() {
             if !TRACES {
-                at = self.copy_plain(text, at, &mut drops_space, out);
+                at = self.copy_plain(pieces, text, at, &mut drops_space, out);
                 if at == text.len() {
                     break;
                 }
@@ -148,10 +148,11 @@ impl Normalizer {
         Ok(())
     }
 
-    /// Copies bytes from `at` for as long as no rule can start at them, and returns where it got to.
+    /// Copies bytes from `at` for as long as no rule starts at them, and returns where it got to.
     #[inline(always)]
     fn copy_plain(
         &self,
+        pieces: &Pieces,
         text: &[u8],
         mut at: usize,
         drops_space: &mut bool,
@@ -161,37 +162,49 @@ impl Normalizer {
         let is_plain = |at: usize| {
             let next = text.get(at + 1).copied().unwrap_or(0);
             u16::from(next) < self.rules_from[usize::from(text[at])]
+                || matches!(self.find_rule(pieces, &text[at..]), Ok(None))
         };
         // Spaces come at random, so this writes too much and takes some back, and does not branch.
         let mut block = [0; 256 + 4];
-        while at < text.len() && is_plain(at) {
+        let (trims_spaces, mut drops) = (self.options.trims_spaces, *drops_space);
+        while at < text.len() {
             let (end, mut len) = (text.len().min(at + BLOCK), 0u8);
             while at < end && is_plain(at) {
                 let is_space = text[at] == b' ';
-                let bytes = [if is_space { MARK[0] } else { text[at] }, MARK[1], MARK[2], 0];
-                block[usize::from(len)..][..4].copy_from_slice(&bytes);
-                len += 1 + 2 * u8::from(is_space) - 3 * u8::from(is_space & *drops_space);
-                *drops_space = is_space & self.options.trims_spaces;
+                let first = std::hint::select_unpredictable(is_space, MARK[0], text[at]);
+                block[usize::from(len)..][..4].copy_from_slice(&[first, MARK[1], MARK[2], 0]);
+                len += 1 + 2 * u8::from(is_space) - 3 * u8::from(is_space & drops);
+                drops = is_space & trims_spaces;
                 at += 1;
             }
             out.extend(&block[..len.into()]);
+            if at < end {
+                break;
+            }
         }
+        *drops_space = drops;
         at
     }
 
     /// What the start of `text` becomes, and how many of its bytes that uses up.
     #[inline(always)]
     fn rule_at<'a>(&'a self, pieces: &Pieces, text: &'a [u8]) -> Result<(&'a [u8], usize), Error> {
-        if let Some((_, len)) = pieces.user_defined_at(text) {
-            return Ok((&text[..len], len));
-        }
-        if let Some(map) = &self.options.map
-            && let Some(rule) = map.longest_rule(text)?
-        {
-            return Ok(rule);
-        }
         let len = char_len(text[0]);
-        Ok((&text[..len], len))
+        Ok(self.find_rule(pieces, text)?.unwrap_or((&text[..len], len)))
+    }
+
+    /// A user-defined piece counts as a rule that changes nothing.
+    #[inline(always)]
+    fn find_rule<'a>(
+        &'a self,
+        pieces: &Pieces,
+        text: &'a [u8],
+    ) -> Result<Option<(&'a [u8], usize)>, Error> {
+        match (pieces.user_defined_at(text), &self.options.map) {
+            (Some((_, len)), _) => Ok(Some((&text[..len], len))),
+            (None, Some(map)) => map.longest_rule(text),
+            (None, None) => Ok(None),
+        }
     }
 }
 

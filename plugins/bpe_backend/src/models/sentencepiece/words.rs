@@ -1,8 +1,11 @@
-//! Cuts normalised text into words, between any two characters that no piece has side by side.
+//! Cuts normalised text into words, between any two characters that no piece has side by side,
+//! and looks the words up in the cache.
 
-use std::ops::Range;
+use std::convert::Infallible;
 
 use super::{MARK, PieceType, Pieces};
+use crate::models::hits::{BLOCK, encode_block};
+use crate::models::misses::{Context, Misses};
 
 /// Stands for any byte of `▁`, whose own bytes are in many other characters. No UTF-8 has it.
 const IN_MARK: u8 = 0xFF;
@@ -23,28 +26,41 @@ impl WordBreaks {
         Self(joined)
     }
 
-    /// Returns the words of a text. `ends` is working memory.
-    #[inline(always)]
-    pub fn words<'a>(
-        &self,
-        text: &[u8],
-        ends: &'a mut Vec<u32>,
-    ) -> impl Iterator<Item = Range<usize>> + use<'a> {
-        if ends.len() <= text.len() {
-            ends.resize(text.len() + 1, 0);
+    /// Returns zero, and then the end of each word of a text. `buffer` is working memory.
+    pub fn bounds<'a>(&self, text: &[u8], buffer: &'a mut Vec<u32>) -> &'a [u32] {
+        if buffer.len() < text.len() + 2 {
+            buffer.resize(text.len() + 2, 0);
         }
         // Each place is written, and is kept only if it is a break: a branch would be mispredicted.
-        let mut count = 0;
+        let (bounds, joined, mut count) = (&mut buffer[..], &*self.0, 1);
         for_each_pair(text, |at, pair| {
-            ends[count] = at as u32;
-            count += usize::from(self.0[pair / 64] >> (pair % 64) & 1 == 0);
+            bounds[count] = at as u32;
+            count += usize::from(joined[pair / 64] >> (pair % 64) & 1 == 0);
         });
-        ends[count] = text.len() as u32;
-        count += usize::from(!text.is_empty());
-        let mut start = 0;
-        ends[..count]
-            .iter()
-            .map(move |&end| std::mem::replace(&mut start, end as usize)..end as usize)
+        bounds[count] = text.len() as u32;
+        &bounds[..count + usize::from(!text.is_empty())]
+    }
+}
+
+/// Appends the record of each word between some bounds. `compute` makes those that are not cached.
+#[inline(always)]
+pub(super) fn look_up(
+    context: &Context,
+    bounds: &[u32],
+    misses: &mut Misses,
+    out: &mut Vec<u32>,
+    mut compute: impl FnMut(&[u8], &mut Vec<u32>),
+) {
+    let (starts, ends) = (&bounds[..bounds.len() - 1], &bounds[1..]);
+    for (starts, ends) in starts.chunks(BLOCK).zip(ends.chunks(BLOCK)) {
+        encode_block(context, starts, ends, misses, out);
+        if !misses.misses.is_empty() {
+            let Ok(()) = misses.encode_each(|word, record| {
+                compute(&context.text[word], record);
+                Ok::<_, Infallible>(())
+            });
+            misses.splice(context, out);
+        }
     }
 }
 
