@@ -74,7 +74,7 @@ def test_a_conversion_never_replaces_its_own_source(files, tmp_path):
     folder = shutil.copytree(files / "llama", tmp_path / "llama")
     before = {path.name: path.read_bytes() for path in folder.iterdir()}
     with pytest.raises(StorageError, match="is converted from"):
-        get_tokenizer(folder).save(folder, format="tokenizer.json")
+        get_tokenizer(folder).save(folder, format="tokenizer.json", overwrite=True)
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
 
 

@@ -26,9 +26,9 @@ def assert_converts(tok):
     theirs, again = in_tiktoken(files), from_files(files)
     for text in hard_texts(seed=1) + [f"a {token} b" for token in tok.special_tokens]:
         assert theirs.encode(text, allowed_special="all") == tok.encode(
-            text, add_special_tokens=False
+            text, add_special_tokens=False, parse_special=True
         )
-        assert again.encode(text) == tok.encode(text)
+        assert again.encode(text, parse_special=True) == tok.encode(text, parse_special=True)
     return files
 
 

@@ -31,7 +31,7 @@ def assert_same_ids(tok, theirs, texts):
     for text in texts + [
         f"{token}{gap}a{gap}{token}" for token in added for gap in ("", " ", "  ")
     ]:
-        assert theirs.encode(text).ids == tok.encode(text), ascii(text)
+        assert theirs.encode(text).ids == tok.encode(text, parse_special=True), ascii(text)
 
 
 @pytest.mark.parametrize(
@@ -44,14 +44,23 @@ def test_a_converted_folder_gives_our_ids_everywhere(files, case, tmp_path):
     tok.save(tmp_path, format="tokenizer.json")
     texts = [*hard_texts(seed=1), "a new word here"]
     assert_same_ids(tok, tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), texts)
-    assert AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"] == tok.encode_batch(texts)
+    assert AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"] == tok.encode_batch(
+        texts, parse_special=True
+    )
     again = get_tokenizer(tmp_path)
     assert again.backend != "hf"
-    assert again.encode_batch(texts) == tok.encode_batch(texts)
+    assert again.encode_batch(texts, parse_special=True) == tok.encode_batch(
+        texts, parse_special=True
+    )
     assert again.special_tokens == tok.special_tokens
     assert again.decode(tok.encode("the new word, here")) == tok.decode(
         tok.encode("the new word, here")
     )
+
+
+def keeping_all(pattern):
+    """tiktoken drops the text between matches, unless that is a match too."""
+    return rf"{pattern}|(?:(?!{pattern})[\s\S])+"
 
 
 @pytest.mark.parametrize(
@@ -59,7 +68,7 @@ def test_a_converted_folder_gives_our_ids_everywhere(files, case, tmp_path):
 )
 def test_a_pattern_keeps_the_meaning_that_it_has_in_tiktoken(pattern, tmp_path):
     tok = get_tokenizer(write_ranks(tmp_path, trained_ranks()), pattern=pattern)
-    theirs, reference = converted(tok), tiktoken_for(trained_ranks(), pattern)
+    theirs, reference = converted(tok), tiktoken_for(trained_ranks(), keeping_all(pattern))
     for text in hard_texts(seed=1):
         assert theirs.encode(text).ids == reference.encode_ordinary(text), ascii(text)
 
@@ -216,4 +225,6 @@ def test_real_files_convert(find, tmp_path):
     tok, texts = get_tokenizer(find()), hard_texts(seed=1)
     tok.save(tmp_path, format="tokenizer.json")
     assert_same_ids(tok, tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), texts)
-    assert AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"] == tok.encode_batch(texts)
+    assert AutoTokenizer.from_pretrained(tmp_path)(texts)["input_ids"] == tok.encode_batch(
+        texts, parse_special=True
+    )

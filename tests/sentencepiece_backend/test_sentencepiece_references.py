@@ -42,10 +42,13 @@ def find(name, files):
         "hub:FacebookAI/xlm-roberta-base",
     ],
 )
-def test_a_model_alone_equals_sentencepiece(name, files):
+@pytest.mark.parametrize("backend", [None, "sentencepiece"])
+def test_a_model_alone_equals_sentencepiece(name, backend, files):
     path = find(name, files)
-    tok, reference = get_tokenizer(path), sentencepiece.SentencePieceProcessor(model_file=str(path))
-    texts = tiny.random_texts(1500, [*list(tok.special_tokens)[:8], "<eop>", "<tool>", "[REF]"])
+    tok = get_tokenizer(path, backend=backend)
+    assert (tok.backend == "sentencepiece") == bool(backend)
+    reference = sentencepiece.SentencePieceProcessor(model_file=str(path))
+    texts = tiny.random_texts(750, [*list(tok.special_tokens)[:8], "<eop>", "<tool>", "[REF]"])
     expected = reference.encode(texts)
     assert tok.encode_batch(texts, parse_special=False).tolist() == expected
     for text, ids in zip(texts, expected, strict=True):
@@ -75,7 +78,7 @@ def test_a_folder_gives_the_ids_of_its_tokenizer_json(repo, alone, tmp_path):
     last = max(tok.special_tokens, key=tok.special_tokens.get)
     for text in [*ORDINARY, f"Paris is {last} of{last}France {last}"]:
         theirs = reference.encode(text, "A pair")
-        ours = tok.annotate(text, "A pair")
+        ours = tok.annotate(text, "A pair", parse_special=True)
         assert (ours.ids, ours.type_ids) == (theirs.ids, theirs.type_ids)
         assert tok.decode(ours.ids) == reference.decode(theirs.ids, skip_special_tokens=False)
 
@@ -94,7 +97,7 @@ def test_a_llama_folder_gives_the_ids_of_its_tokenizer_json(alone, tmp_path):
         tokenizers.Tokenizer.from_file(str(twin)),
     )
     for text in [*ORDINARY, "a</s>b </s> c", "<s>Hi"]:
-        assert tok.encode(text) == reference.encode(text).ids
+        assert tok.encode(text, parse_special=True) == reference.encode(text).ids
 
 
 def test_legacy_llama_prefixes_text_after_a_special_token(own_files):
@@ -102,7 +105,7 @@ def test_legacy_llama_prefixes_text_after_a_special_token(own_files):
         model_file=str(own_files / "llama/tokenizer.model")
     )
     tiny.edit_json(own_files / "llama/tokenizer_config.json", legacy=True, add_bos_token=False)
-    assert get_tokenizer(own_files / "llama").encode("</s>the cat") == [
+    assert get_tokenizer(own_files / "llama").encode("</s>the cat", parse_special=True) == [
         2,
         *reference.encode("the cat"),
     ]
@@ -113,7 +116,8 @@ def test_a_batch_equals_sentencepiece_with_and_without_numpy(has_numpy, files, m
     monkeypatch.setitem(sys.modules, "numpy", numpy if has_numpy else None)
     path, texts = files / "t5/spiece.model", ["", " ", *tiny.random_texts(200)]
     expected = sentencepiece.SentencePieceProcessor(model_file=str(path)).encode(texts)
-    assert get_tokenizer(path).encode_batch(texts, parse_special=False).tolist() == expected
+    tok = get_tokenizer(path, backend="sentencepiece")
+    assert tok.encode_batch(texts, parse_special=False).tolist() == expected
 
 
 def test_the_proto_is_read_and_not_converted():
@@ -124,7 +128,7 @@ def test_the_proto_is_read_and_not_converted():
 def test_text_after_a_special_token_gets_a_space_only_if_it_has_one(case, files):
     tok = tiny.load(files, case)
     for text in ("the</s>cat", "the</s> cat"):
-        assert tok.decode(tok.encode(text, add_special_tokens=False)) == text
+        assert tok.decode(tok.encode(text, add_special_tokens=False, parse_special=True)) == text
 
 
 def test_a_word_starts_at_the_marker_and_its_span_leaves_out_the_space():
@@ -151,7 +155,7 @@ def test_offsets_pass_through_alberts_normalisation():
 
 
 IMPORTS = {
-    "ours": "tok = get_tokenizer(sys.argv[1]); assert tok.annotate('a</s>cat').ids == tok.encode('a</s>cat')",
+    "ours": "tok = get_tokenizer(sys.argv[1], backend='sentencepiece'); assert tok.annotate('a cat').ids == tok.encode('a cat')",
     "sentencepiece": "from sentencepiece import sentencepiece_model_pb2 as m; m.ModelProto()",
     "transformers": "from transformers.utils import sentencepiece_model_pb2_new as m; m.ModelProto()",
 }
