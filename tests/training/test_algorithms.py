@@ -113,6 +113,13 @@ def test_sentencepiece_reads_the_result_as_a_model_file(algorithm, byte_fallback
     assert tok.encode_batch(texts) == SentencePieceProcessor(model_proto=model).encode(texts)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_words_that_were_counted_for_bytes_are_refused(algorithm):
+    for words in (count_words(TEXTS[:1]), {b"\xff": 1}):
+        with pytest.raises(OptionError, match="counted for another kind"):
+            train(words, 300, algorithm=algorithm)
+
+
 def test_byte_fallback_alone_means_character_bpe():
     expected = train(TEXTS, 400, algorithm="char_bpe", byte_fallback=True).fingerprint
     counted = count_words(TEXTS, byte_fallback=True)

@@ -26,7 +26,8 @@ _OUR_TRAINERS = ["bpe", "hf", "sentencepiece"]
 
 def dispatch(action: str, job: TrainingJob, tok: Tokenizer | None, choice: str | None) -> Any:
     """Return what the first trainer makes of a job. `action` names a field of `Trainer`."""
-    search = _Search(action, f"for {tok.name!r}" if tok else f"with {job.algorithm!r}")
+    subject = f"for {tok.name!r}" if tok else f"with the algorithm {job.algorithm!r}"
+    search = _Search(action, subject)
     if tok is None:
         return search.run(_from_scratch(job), choice)
     job = job._replace(files=tok.to_files())
@@ -39,7 +40,7 @@ class _Search:
     """Asks the trainers in turn, and keeps their reasons for the error if all decline."""
 
     def __init__(self, action: str, subject: str) -> None:
-        self._action, self._what = action, f"{action} {subject}"
+        self._action, self._what = action, f"{action}() {subject}"
         self._reasons: list[str] = []
         self._trainers: list[Trainer] = []
         for offer in collect("tokenry_trainers"):
@@ -72,7 +73,7 @@ class _Search:
         if "tokenizer.json" not in job.files or self._action not in ("train", "count_words"):
             return job
         own = from_files(job.files).source.pipeline.model()["type"].lower()
-        if job.algorithm not in (None, own) and (job.algorithm, own) != ("char_bpe", "bpe"):
+        if job.algorithm not in (None, own):
             raise OptionError(
                 f"algorithm is {job.algorithm!r}, but like= is {own!r}. Give only one of them."
             )
@@ -108,7 +109,7 @@ class _Search:
         if (needed := choice or "bpe") not in installed:
             hint = install_hint(needed)
             return MissingPluginError(f"{self._what} needs the extra `{needed}`.{why} {hint}")
-        return UnsupportedFeatureError(f"No trainer can do {self._what}.{why}")
+        return UnsupportedFeatureError(f"No trainer can run {self._what}.{why}")
 
 
 def _from_scratch(job: TrainingJob) -> Iterator[TrainingJob]:

@@ -208,6 +208,7 @@ def test_percentiles_and_the_documents_that_pass_a_length(tokenry, write):
         "documents  tokens  min  p50  p90  p95  p99  max  over 90",
         "      100    5050    1   50   90   95   99  100       10",
     ]
+    assert "has a value for --by od:" in tokenry(*command, "--by", "od").err
     empty = tokenry("count", "bytes", write("b.jsonl", ""), "--field", "text", "--json").json
     assert (empty["files"][0]["documents"], empty["lengths"]["p50"]) == (0, None)
 
@@ -221,6 +222,8 @@ def test_conversations_are_counted_with_what_is_learnt(tokenry, write):
     assert (result["total"], result["assistant_tokens"]) == (3 * (4 + 5), 3 * 4)
     assert tokenry("corpus", *command[1:], "--out", "out", "--json").json["tokens"] == 27
     assert "2 conversations, with 8 tokens to learn" in tokenry(*command, "--train-on", "last").out
+
+    assert tokenry("count", "bytes", *command[2:]).err.startswith("tokenry: error: This tokenizer")
 
     write("a.jsonl", json.dumps({"messages": CHAT[:1]}))
     assert "a.jsonl, line 1" in tokenry(*command).err

@@ -70,8 +70,11 @@ def count(
     if chat and (add_special_tokens or parse_special):
         raise click.UsageError("With --chat, the chat template puts in the special tokens.")
     texts = Texts(paths, text, gitignore)
-    train_on = train_on or "all" if chat else None
-    counter = _Counter(choice.load(), train_on, add_special_tokens, parse_special)
+    tokenizer = choice.load()
+    if chat and not tokenizer.supports("chat"):
+        tokenizer.render_chat([])  # It raises the reason, for which no record is to blame.
+    train_on = (train_on or "all") if chat else None
+    counter = _Counter(tokenizer, train_on, add_special_tokens, parse_special)
     wants_lengths = percentiles or max_length is not None or by is not None
     reading = replace(reading, chat=chat, group_by=by)
     total = _Tally()

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tokenry import TokenryError
+from tokenry import OptionError, TokenryError
 from tokenry_tools._cli.sources import Texts, is_folder, leaving_out
 from tokenry_tools._files import STANDARD_INPUT, walk, walk_store
 from tokenry_tools._inputs.batches import Batch
@@ -91,6 +91,7 @@ class Documents:
         follows_git = self._texts.gitignore and in_folder and isinstance(location, Path)
         inputs = reader.find([path], leaving_out(Path(path), follows_git))
         self._bar.total = self._bar.n + sum(input.size for input in inputs) or None
+        has_groups = False
         for input in inputs:
             if in_folder and isinstance(location, Path):
                 name = str(location / input.name)
@@ -102,10 +103,15 @@ class Documents:
                 for batch in reader.batches(segment, convert):
                     batch.first_record = records
                     records += batch.record_count
+                    has_groups = has_groups or any(group != "null" for group in batch.groups)
                     yield Portion(name, batch, is_data_set=True)
                     self._advance(len(batch), 0)
                 self._advance(0, segment.size)
         reader.report_skipped()
+        if (field := self._reading.group_by) is not None and reader.documents and not has_groups:
+            raise OptionError(
+                f"no record of {shown(path)} has a value for --by {field}: name one of its fields"
+            )
 
     def _advance(self, documents: int, size: int) -> None:
         # A pipe or a compressed file has no parts, so only this number moves while it is read.

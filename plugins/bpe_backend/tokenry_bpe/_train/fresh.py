@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from tokenry.plugin import DeclinedError, OptionError, TrainingJob
 from tokenry_bpe._patterns import CL100K, GPT2, O200K, R50K, UnsupportedPattern, pattern_step
@@ -85,7 +86,25 @@ def _byte_level(pattern: str | None) -> TokenizerJson:
 
 def _read_words(job: TrainingJob, document: TokenizerJson) -> Words:
     # The words do not depend on the vocabulary, so any will do.
-    return read_words(job, document, numbered(document.first_tokens(["a"])), [])
+    vocab = numbered(document.first_tokens(["a"]))
+    if not document.byte_level:
+        sample = read_words(job._replace(batches=[["a b"]]), document, vocab, []).counts()
+        job = job._replace(batches=_checked(job.batches, keeps_spaces=b" " in b"".join(sample)))
+    return read_words(job, document, vocab, [])
+
+
+def _checked(batches: Iterable[Any], keeps_spaces: bool) -> Iterator[Any]:
+    """Refuse words that were counted for byte-level BPE, since these would never occur."""
+    for batch in batches:
+        if not isinstance(batch, list):
+            lines = b"\n".join([b"", *batch])
+            is_text = lines.decode(errors="replace").encode() == lines
+            if not is_text or (b"\n " in lines and not keeps_spaces):
+                raise OptionError(
+                    "These words were counted for another kind of tokenizer. Give count_words "
+                    "the same algorithm, like, byte_fallback and character_coverage as train."
+                )
+        yield batch
 
 
 def _admit_long_words(document: TokenizerJson, words: Words) -> None:
