@@ -14,7 +14,7 @@ from tokenry._contract.locator import LocatedFiles, Request
 from tokenry._contract.settings import ROLES
 from tokenry._contract.source import Source
 from tokenry._files.folder import Folder, MemoryFolder
-from tokenry._files.resolve import find_files, follow_names, without_secrets
+from tokenry._files.resolve import find_files, follow_names, without_credentials
 from tokenry._registry.registry import registry
 from tokenry._tokenizer.tokenizer import Tokenizer
 from tokenry.errors import MissingPluginError, OptionError
@@ -65,7 +65,7 @@ def get_tokenizer(
             raise OptionError(f"{source!r} comes ready-made from a factory. Give it only roles.")
         return target.with_roles(**options) if options else target
     files = find_files(target, request)
-    return load_files(without_secrets(os.fspath(source)), files, backend, options)
+    return load_files(without_credentials(os.fspath(source)), files, backend, options)
 
 
 def from_files(

@@ -88,7 +88,7 @@ def as_file_name(name: str) -> str:
     return name.replace(":", "--")
 
 
-def without_secrets(name: str) -> str:
+def without_credentials(name: str) -> str:
     """Return a name as it may be shown: a URL loses its password and its query."""
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", name) if "://" in name else name
 
@@ -111,7 +111,7 @@ def find_locator(name: str) -> Locator | None:
         return (specific or claiming)[0]
     for pattern, extra in NAME_EXTRAS.items():
         if re.fullmatch(pattern, name) and not registry().has_plugin(extra):
-            needed_by = f"{without_secrets(name)!r}, which is no file or folder,"
+            needed_by = f"{without_credentials(name)!r}, which is no file or folder,"
             raise registry().missing(needed_by, extra)
     return None
 
@@ -140,14 +140,14 @@ def _from_plugin(name: str, request: Request) -> LocatedFiles:
 
 
 def _open(locator: Locator, name: str, request: Request) -> LocatedFiles:
-    with plugin_errors(f"locator {locator.name!r}", without_secrets(name)):
+    with plugin_errors(f"locator {locator.name!r}", without_credentials(name)):
         found = locator.open(name, request)
         if isinstance(found, LocatedFiles):
             return found
         if isinstance(found, Folder):
             return LocatedFiles(found)
         if isinstance(found, Mapping):
-            return LocatedFiles(MemoryFolder(without_secrets(name), found))
+            return LocatedFiles(MemoryFolder(without_credentials(name), found))
         return local_files(Path(found), request._replace(revision=None))
 
 
