@@ -99,10 +99,9 @@ def encode_corpus(
         StorageError: A disk or a store failed. The finished shards are kept.
         OptionError: The options do not go together.
 
-    Example:
-        >>> import tempfile
+    Examples:
         >>> records = [{"text": "ab"}, {"text": "c"}]
-        >>> corpus = encode_corpus("bytes", records, tempfile.mkdtemp())
+        >>> corpus = encode_corpus("bytes", records, folder)
         >>> [ids.tolist() for ids in corpus]
         [[97, 98], [99]]
     """

@@ -84,10 +84,9 @@ class PackedCorpus(ArraySequence["Row"]):
         Raises:
             CorpusError: The rows hold plain texts and no padding, so there is no mask.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter(["abc"]), tempfile.mkdtemp())
+            >>> corpus = encode_corpus("bytes", iter(["abc"]), folder)
             >>> corpus.packed(4, whole=True).mask(0).tolist()
             [1, 1, 1, 0]
         """
@@ -104,10 +103,9 @@ class PackedCorpus(ArraySequence["Row"]):
         Raises:
             IndexError: There is no such row.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter(["abc", "de"]), tempfile.mkdtemp())
+            >>> corpus = encode_corpus("bytes", iter(["abc", "de"]), folder)
             >>> corpus.packed(5).position_ids(0).tolist()
             [0, 1, 2, 0, 1]
         """

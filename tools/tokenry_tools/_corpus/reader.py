@@ -94,6 +94,15 @@ class Corpus(ArraySequence["Ids"]):
 
         Raises:
             CorpusError: The corpus was made without `chat=True`.
+
+        Examples:
+            >>> from tokenry import get_tokenizer
+            >>> from tokenry_tools import encode_corpus
+            >>> template = "{% for m in messages %}{{ m.content }}</s>{% endfor %}"
+            >>> tok = get_tokenizer("bytes", eos_token="</s>").with_chat_template(template)
+            >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]
+            >>> encode_corpus(tok, [{"messages": chat}], folder, chat=True).mask(0).tolist()
+            [0, 0, 0, 1, 1, 1]
         """
         return self._store.document(self._number(index), "mask")
 
@@ -108,11 +117,10 @@ class Corpus(ArraySequence["Ids"]):
         Raises:
             CorpusError: An earlier release wrote the corpus, and did not store this.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
             >>> records = [{"text": None}, {"text": "a"}]
-            >>> encode_corpus("bytes", records, tempfile.mkdtemp(), skip_bad=True).origin(0)
+            >>> encode_corpus("bytes", records, folder, skip_bad=True).origin(0)
             ('<iterable>', 1)
         """
         return self._origins.of(self._number(index))
@@ -130,10 +138,9 @@ class Corpus(ArraySequence["Ids"]):
         Raises:
             OptionError: The seed is outside that range.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter("abcde"), tempfile.mkdtemp())
+            >>> corpus = encode_corpus("bytes", iter("abcde"), folder)
             >>> b"".join(corpus.shuffled(0))
             b'cabde'
         """
@@ -153,10 +160,9 @@ class Corpus(ArraySequence["Ids"]):
         Raises:
             OptionError: The fraction or the seed is out of range.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter("abcde"), tempfile.mkdtemp())
+            >>> corpus = encode_corpus("bytes", iter("abcde"), folder)
             >>> train, validation = corpus.split(0.2)
             >>> len(train), len(validation)
             (4, 1)
@@ -178,10 +184,9 @@ class Corpus(ArraySequence["Ids"]):
         Raises:
             OptionError: The length is less than 1.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter(["abc", "de", "f"]), tempfile.mkdtemp())
+            >>> corpus = encode_corpus("bytes", iter(["abc", "de", "f"]), folder)
             >>> [row.tolist() for row in corpus.packed(4)]
             [[97, 98, 99, 100]]
             >>> [row.tolist() for row in corpus.packed(4, whole=True)]
@@ -215,11 +220,11 @@ class Corpus(ArraySequence["Ids"]):
             CorpusError: A shard is damaged.
             OptionError: The format is unknown.
 
-        Example:
-            >>> import os, tempfile
+        Examples:
+            >>> import os
             >>> from tokenry_tools import encode_corpus
-            >>> corpus = encode_corpus("bytes", iter(["abc", "de"]), tempfile.mkdtemp())
-            >>> files = corpus.export(os.path.join(tempfile.mkdtemp(), "web"), format="megatron")
+            >>> corpus = encode_corpus("bytes", iter(["abc", "de"]), folder)
+            >>> files = corpus.export(f"{folder}/web", format="megatron")
             >>> [os.path.basename(file) for file in files]
             ['web.bin', 'web.idx']
         """
@@ -233,10 +238,9 @@ class Corpus(ArraySequence["Ids"]):
         Raises:
             CorpusError: Some shards are damaged. The message names them.
 
-        Example:
-            >>> import tempfile
+        Examples:
             >>> from tokenry_tools import encode_corpus
-            >>> encode_corpus("bytes", iter(["abc"]), tempfile.mkdtemp()).verify()
+            >>> encode_corpus("bytes", iter(["abc"]), folder).verify()
         """
         folder, shards = self._store.folder, self.manifest["shards"]
         faults = []
@@ -281,10 +285,8 @@ def open_corpus(folder: StrPath, *, storage_options: StorageOptions = None) -> C
         CorpusError: The corpus is unfinished, damaged, or in a newer format.
         StorageError: The disk or the store cannot be read.
 
-    Example:
-        >>> import tempfile
+    Examples:
         >>> from tokenry_tools import encode_corpus
-        >>> folder = tempfile.mkdtemp()
         >>> _ = encode_corpus("bytes", iter(["ab"]), folder)
         >>> open_corpus(folder)[0]
         array([97, 98], dtype=uint8)

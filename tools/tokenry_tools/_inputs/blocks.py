@@ -73,7 +73,7 @@ def find_byte(array: Any, byte: bytes) -> Any:
     """Every position of a byte in a NumPy array. Eight bytes at a time are passed over."""
     import numpy
 
-    eights = numpy.packbits(array == byte[0])
+    eights = numpy.concatenate([numpy.packbits(part == byte[0]) for part in _parts(array)])
     with_a_hit = numpy.flatnonzero(eights != 0)
     hits = numpy.flatnonzero(numpy.unpackbits(eights.take(with_a_hit)).view(bool))
     return with_a_hit.take(hits >> 3) * 8 + (hits & 7)
@@ -82,5 +82,12 @@ def find_byte(array: Any, byte: bytes) -> Any:
 def count_byte(data: bytes | memoryview, byte: bytes) -> int:
     """Count as `bytes.count` does, but let other threads run meanwhile."""
     if len(data) >= ARROW_FROM_BYTES and (numpy := optional_module("numpy")):
-        return int(numpy.count_nonzero(numpy.frombuffer(data, "u1") == byte[0]))
+        parts = _parts(numpy.frombuffer(data, "u1"))
+        return sum(int(numpy.count_nonzero(part == byte[0])) for part in parts)
     return bytes(data).count(byte)
+
+
+def _parts(array: Any) -> list[Any]:
+    """What is computed from a small part stays in the CPU's cache, and needs no new memory."""
+    size = 1 << 19
+    return [array[start : start + size] for start in range(0, len(array) or 1, size)]

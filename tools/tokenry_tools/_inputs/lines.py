@@ -84,8 +84,10 @@ def read_lines(
         file.readline()
     lines_before = 0
     while True:
-        size = max(min(block_size, segment.stop - file.tell()), 0) if is_cut else block_size
-        data, head = _whole_lines(head, file, size)
+        if is_cut:
+            data = _whole_lines_by_seeking(file, min(block_size, segment.stop - file.tell()))
+        else:
+            data, head = _whole_lines(head, file, block_size)
         if not data:
             return
         # CR alone ends lines only in a file without LF; elsewhere it is text.
@@ -95,8 +97,19 @@ def read_lines(
         lines_before += count_byte(data, line_end)
 
 
+def _whole_lines_by_seeking(file: IO[bytes], size: int) -> bytes:
+    """The next `size` bytes and the rest of their last line, in one read and so with no copy."""
+    if size <= 0:
+        return b""
+    start = file.tell()
+    file.seek(start + size - 1)
+    rest_of_line = len(file.readline())
+    file.seek(start)
+    return file.read(size - 1 + rest_of_line)
+
+
 def _whole_lines(head: bytes, file: IO[bytes], size: int) -> tuple[bytes, bytes]:
-    """The next `size` bytes and the rest of their last line, and what is then left of `head`."""
+    """The same for a stream whose start is in `head`. Also return what is left of that."""
     if end := head.find(b"\n", max(size - 1, 0)) + 1:
         return head[:end], head[end:]
     parts = [head, file.read(max(size - len(head), 0))]

@@ -108,7 +108,8 @@ def read_sheet(
     line_end = b"\r" if top[layout.lines - 1].endswith(b"\r") else b"\n"
     body = head[sum(map(len, top[: layout.lines])) :]
     lines_before = layout.lines
-    for data, suits_arrow in _whole_rows(body, file, layout, line_end, block_size):
+    can_seek = not (segment.input.compression or segment.input.is_pipe)
+    for data, suits_arrow in _whole_rows(body, file, can_seek, layout, line_end, block_size):
         # The header is part of the digest, since it says which cell is the text.
         digest = xxhash.xxh3_128(ascii(layout).encode())
         digest.update(data)
@@ -129,23 +130,25 @@ def _read_head(file: IO[bytes]) -> bytes:
 
 
 def _whole_rows(
-    pending: bytes, file: IO[bytes], layout: Layout, line_end: bytes, block_size: int
+    pending: bytes, file: IO[bytes], can_seek: bool, layout: Layout, line_end: bytes, block_size: int
 ) -> Iterator[tuple[memoryview, bool]]:
     """Cut after the last row that ends within each block. Also say if Arrow reads it as we do."""
     size = block_size
     while True:
         if len(pending) < size:
-            pending = b"".join([pending, file.read(size - len(pending))])
+            if can_seek:  # Reading the few bytes again costs less than joining them to a block.
+                file.seek(-len(pending), io.SEEK_CUR)
+                pending = file.read(size)
+            else:
+                pending = b"".join([pending, file.read(size - len(pending))])
         if not pending:
             return
         is_last = len(pending) < size
         end = len(pending) if is_last else pending.rfind(line_end, 0, size) + 1
         quotes = _regular_quotes(memoryview(pending)[:end], layout)
-        if is_last:
-            pass
-        elif quotes is not None:
+        if not is_last and quotes is not None:
             end = _last_row_end_by_quotes(pending, end, quotes, line_end)
-        elif layout.quoted:
+        elif not is_last and layout.quoted:
             end = _last_row_end_by_parsing(pending[:end], layout, line_end)
         if end:
             is_unclosed = is_last and quotes is not None and len(quotes) % 2 == 1
