@@ -56,9 +56,10 @@ def expected(bpe_folder):
     reference = AutoTokenizer.from_pretrained(bpe_folder)
     options = {"chat_template": TEMPLATE, "return_assistant_tokens_mask": True}
     found = [
-        reference.apply_chat_template(it["messages"], it.get("tools"), **options) for it in RECORDS
+        reference.apply_chat_template(record["messages"], record.get("tools"), **options)
+        for record in RECORDS
     ]
-    return [(it["input_ids"], it["assistant_masks"]) for it in found]
+    return [(record["input_ids"], record["assistant_masks"]) for record in found]
 
 
 @pytest.fixture
@@ -87,11 +88,13 @@ def as_strings(record):
 
 @pytest.mark.parametrize("kind", ["structs", "strings", "json values"])
 def test_chats_in_a_table_lose_the_nulls_that_its_columns_add(tokenizer, expected, kind):
-    table = pa.table({key: [it.get(key) for it in RECORDS] for key in ("messages", "tools")})
+    table = pa.table(
+        {key: [record.get(key) for record in RECORDS] for key in ("messages", "tools")}
+    )
     if kind == "strings":
         table = pa.Table.from_pylist(list(map(as_strings, RECORDS)))
     if kind == "json values":
-        texts = pa.array([list(map(json.dumps, it["messages"])) for it in RECORDS])
+        texts = pa.array([list(map(json.dumps, record["messages"])) for record in RECORDS])
         messages = pa.ListArray.from_arrays(texts.offsets, texts.values.cast(pa.json_()))
         table = table.set_column(0, "messages", messages)
     pq.write_table(table, "a.parquet", row_group_size=3)

@@ -11,7 +11,7 @@ import pytest
 from tokenizers import Tokenizer, models
 
 from tokenry import OptionError, StorageError, get_tokenizer
-from tokenry_tools import encode_corpus
+from tokenry_tools import CorpusError, encode_corpus
 from tokenry_tools._corpus.export import documents as batching
 from tokenry_tools._corpus.export import llmc, parquet
 
@@ -119,6 +119,13 @@ def test_an_export_is_replaced_only_on_request_and_only_by_a_whole_one(
     corpus.export("x/a", format=format, overwrite=True)
     corpus.export("fresh/a", format=format)
     assert contents(Path("x")) == contents(Path("fresh")) | {"notes.txt": b"mine"}
+
+
+def test_a_damaged_corpus_is_not_exported(corpus, spoil):
+    spoil(max(Path("out").glob("*.ids.npy")))
+    with pytest.raises(CorpusError, match="is damaged"):
+        corpus.export("a.parquet", format="parquet")
+    assert not Path("a.parquet").exists()
 
 
 def test_an_unknown_format_names_the_known_ones(corpus):

@@ -68,16 +68,16 @@ def backends(as_json: bool) -> None:
     found = tokenry.list_backends()
     if as_json:
         keys = ("name", "available", "distribution", "engine", "error")
-        print_json({"backends": [{key: getattr(each, key) for key in keys} for each in found]})
+        print_json({"backends": [{key: getattr(row, key) for key in keys} for row in found]})
         return
     rows = [
         (
-            b.name,
-            b.distribution or "-",
-            b.engine or "-",
-            b.error or ("ready" if b.available else "-"),
+            backend.name,
+            backend.distribution or "-",
+            backend.engine or "-",
+            backend.error or ("ready" if backend.available else "-"),
         )
-        for b in found
+        for backend in found
     ]
     print_table([("backend", "from", "engine", "state"), *rows], "<<<<")
 

@@ -14,11 +14,14 @@ from tokenry_tools._storage import maps
 from tokenry_tools._storage.paths import Location
 from tokenry_tools._storage.remote import StorePath
 
+# The other modules take NumPy from here, so that its absence is always this one error.
 try:
     import numpy as np
     from numpy.typing import NDArray
 except ImportError:
     raise missing_extra("reading a corpus as NumPy arrays", "tools") from None
+
+__all__ = ["NDArray", "np"]
 
 Ids = NDArray[np.unsignedinteger[Any]]
 Row = NDArray[np.int64]
@@ -109,7 +112,7 @@ def read_ranges(
     folder: Location, stored: Stored, ranges: list[tuple[int, int, int]], into: NDArray[Any]
 ) -> None:
     """Copy each range of the file (start, length, place) to that place in `into`."""
-    size, target = item_size(stored.dtype), memoryview(into.view("u1"))
+    size, target = item_size(stored.dtype), into.view("u1").data
     with open_array(folder, stored) as file:
         first = file.tell()
         for start, length, place in ranges:

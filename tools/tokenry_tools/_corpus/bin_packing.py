@@ -8,7 +8,7 @@ rows, and the time hardly grows with the corpus.
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenry_tools._corpus.arrays import Numbers, np
 
@@ -30,7 +30,7 @@ def pack(sizes: Numbers, room: int) -> Packing:
 
     Items of one size are taken in their order, and rows are in the order of their first items.
     """
-    index_type = np.uint32 if len(sizes) < 2**32 else np.int64
+    index_type: type[np.integer[Any]] = np.uint32 if len(sizes) < 2**32 else np.int64
     by_size = np.argsort(sizes, kind="stable").astype(index_type)
     distinct, counts = np.unique(sizes, return_counts=True)
     next_item = dict(zip(distinct.tolist(), (counts.cumsum() - counts).tolist(), strict=True))

@@ -26,7 +26,7 @@ from tokenry_tools._corpus.manifest import (
     Shard,
     smallest_dtype,
 )
-from tokenry_tools._corpus.options import JobOptions, as_datetime
+from tokenry_tools._corpus.options import JobOptions, TrainOn, as_datetime
 from tokenry_tools._corpus.plan import Task, plan
 from tokenry_tools._corpus.reader import Corpus, open_at
 from tokenry_tools._corpus.resuming import input_has_changed
@@ -53,7 +53,7 @@ def encode_corpus(
     separator: str = "\n\n",
     format: str | None = None,
     chat: bool = False,
-    train_on: str = "all",
+    train_on: TrainOn = "all",
     now: date | None = None,
     append_eos: bool = False,
     add_special_tokens: bool = False,

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from typing import Any
+from typing import Any, Literal
 
 from tokenry import OptionError, Tokenizer
 from tokenry_tools._inputs.reading import Reading
+
+TrainOn = Literal["all", "last"]
 
 IMPLIED_OPTIONS = {
     "chat": False,
@@ -26,7 +28,7 @@ class JobOptions:
     parse_special: bool | None
     append_eos: bool
     shard_size: int
-    train_on: str
+    train_on: TrainOn
     now: datetime | None
     """The time that a chat template prints. A job of chats sets it before it starts."""
 

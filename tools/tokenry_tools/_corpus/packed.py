@@ -25,11 +25,26 @@ class ArraySequence(Sequence[Array]):
         return any(_are_equal(ids, value) for ids in self)
 
     def count(self, value: Any) -> int:
-        """The number of arrays with these ids."""
+        """Return the number of arrays with these ids.
+
+        Examples:
+            >>> from tokenry_tools import encode_corpus
+            >>> encode_corpus("bytes", iter(["a", "b", "a"]), folder).count([97])
+            2
+        """
         return sum(_are_equal(ids, value) for ids in self)
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
-        """The position of the first array with these ids."""
+        """Return the position of the first array with these ids, from `start` up to `stop`.
+
+        Raises:
+            ValueError: There is none.
+
+        Examples:
+            >>> from tokenry_tools import encode_corpus
+            >>> encode_corpus("bytes", iter(["a", "b", "a"]), folder).index([98])
+            1
+        """
         for position in range(len(self))[start:stop]:
             if _are_equal(self[position], value):
                 return position
@@ -65,9 +80,9 @@ class PackedCorpus(ArraySequence["Row"]):
         return self._rows.count
 
     @overload
-    def __getitem__(self, index: slice) -> list[Row]: ...
-    @overload
     def __getitem__(self, index: Indices) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
     def __getitem__(self, index: Indices | slice) -> Row | list[Row]:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]

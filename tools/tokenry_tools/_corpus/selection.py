@@ -53,7 +53,8 @@ def positions_of(index: Any, count: int, what: str) -> Numbers:
     outside = array[(array >= count) | (array < -count)]
     if len(outside):
         raise IndexError(f"{what} {outside[0]} is outside a corpus of {count}")
-    return array.astype(np.int64) % max(count, 1)
+    positions: Numbers = array.astype(np.int64) % max(count, 1)
+    return positions
 
 
 def lengths_of(store: ShardStore, order: Numbers | None) -> NDArray[np.uint32]:

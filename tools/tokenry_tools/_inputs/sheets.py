@@ -79,7 +79,7 @@ class SheetBlock(Block):
 
     def text_columns(self, reading: Reading) -> list[Any] | None:
         # Arrow would drop a byte-order mark that starts the block's first cell.
-        if not self.suits_arrow or self.data[:3] == codecs.BOM_UTF8:
+        if not self.suits_arrow or bytes(self.data[:3]) == codecs.BOM_UTF8:
             return None
         table = _read_with_arrow(self.data, self.layout)
         if table is None:
@@ -130,7 +130,12 @@ def _read_head(file: IO[bytes]) -> bytes:
 
 
 def _whole_rows(
-    pending: bytes, file: IO[bytes], can_seek: bool, layout: Layout, line_end: bytes, block_size: int
+    pending: bytes,
+    file: IO[bytes],
+    can_seek: bool,
+    layout: Layout,
+    line_end: bytes,
+    block_size: int,
 ) -> Iterator[tuple[memoryview, bool]]:
     """Cut after the last row that ends within each block. Also say if Arrow reads it as we do."""
     size = block_size

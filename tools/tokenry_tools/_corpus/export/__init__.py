@@ -10,6 +10,7 @@ from tokenry_tools._corpus.arrays import Numbers, reporting_read_errors
 from tokenry_tools._corpus.export import llmc, megatron, parquet
 from tokenry_tools._corpus.export.documents import Documents
 from tokenry_tools._corpus.manifest import file_names
+from tokenry_tools._corpus.npy import verify_shard
 from tokenry_tools._corpus.store import ShardStore
 from tokenry_tools._storage.paths import StorageOptions, StrPath, locate
 from tokenry_tools._storage.remote import StorePath
@@ -42,6 +43,9 @@ def export(
                 "--overwrite (overwrite=True)"
             )
         with _quick_to_read(store, order) as source, FileGroup() as files:
+            # The new files have no checksums, so damage would go on unseen.
+            for shard in source.manifest["shards"]:
+                verify_shard(source.folder, shard, source.manifest["dtype"])
             writer.write(Documents(source, order), target, files)
             # All is written, and nothing is in place yet. Old and new files must never be mixed.
             for old in earlier if len(earlier) > 1 else ():
