@@ -23,6 +23,8 @@ from worker import Figures, Job
 HERE = Path(__file__).resolve().parent
 TOKENIZERS_1 = "tokenizers==1.0.0"
 TIMEOUT_SECONDS = 900
+# With `--brief`, a peer runs again only if its first run came this close to the best peer's.
+CLOSE_TO_BEST = 1.15
 
 
 class WorkerError(Exception):
@@ -66,6 +68,7 @@ class Bench:
     only_models: list[str] | None
     only_libraries: list[str] | None
     qwen3: Path | None
+    brief: bool = False
     skipped: dict[str, str] = field(default_factory=dict)
 
     def models(self, *usual: str, others: Sequence[str] = ()) -> Iterator[Files]:
@@ -101,13 +104,15 @@ class Bench:
         return {"task": task, "files": files, **about, **more}
 
     def compare(self, jobs: dict[str, Job], reference: Job | None = None) -> Results:
-        """Run the jobs in turns. One with a shorter sample is checked on the texts that it has."""
+        """Run the jobs in turns. Each is checked on the texts that it and the reference share."""
         results = Results()
         if not jobs:
             return results
         expected = self._expected(reference) if reference else {}
         names = list(jobs)
         for run in range(self.runs):
+            if run == 1 and self.brief:
+                names = _contenders(jobs, results)
             first = run % len(names)
             for name in names[first:] + names[:first]:
                 if name in results.errors or (run > 0 and jobs[name].get("once")):
@@ -179,6 +184,19 @@ class Bench:
                 raise WorkerError(f"could not install {TOKENIZERS_1}") from None
             (folder / "ready").touch()
         return str(python)
+
+
+def _contenders(jobs: dict[str, Job], results: Results) -> list[str]:
+    """All but the peers that are far behind. A job with `best`, "max" or "min", is a peer's."""
+    peers = [name for name in results.figures if "best" in jobs[name]]
+    close = set()
+    for measure in {measure for name in peers for measure in results.figures[name]}:
+        values = {name: results.figures[name][measure].runs[0] for name in peers}
+        for name, value in values.items():
+            best = (max if jobs[name]["best"] == "max" else min)(values.values())
+            if best / CLOSE_TO_BEST <= value <= best * CLOSE_TO_BEST:
+                close.add(name)
+    return [name for name in jobs if name not in peers or name in close]
 
 
 def _last_line(text: str, limit: int | None = 200) -> str:

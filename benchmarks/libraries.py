@@ -1,7 +1,7 @@
 """How each library loads a model, and its fastest call for each kind of work.
 
-Every call matches special tokens in the text, and only `post_processed` and `padded` add the
-post-processor's tokens, so all do the same work.
+The corpora hold no text that spells a special token, and only `post_processed` and `padded` add
+the post-processor's tokens, so all do the same work.
 
 A library is imported only when its adapter is made, since start-up is
 one of the measurements.
@@ -34,9 +34,25 @@ class Library:
         """Encode on every core, into whatever the library builds fastest."""
         raise NotImplementedError
 
+    def flat(self, batch: Any) -> tuple[Any, Any] | None:
+        """All ids of a batch and the bounds of its texts, if the library keeps them so."""
+        return None
+
     def rows(self, batch: Any) -> Iterable[Any]:
         """The ids of each text of a batch."""
-        return list(batch)
+        flat = self.flat(batch)
+        return _cut(*flat) if flat else list(batch)
+
+    def arrow(self, texts: Any) -> Any:
+        """Encode into an Arrow array of lists, with no copy of flat ids."""
+        import numpy
+        import pyarrow
+
+        batch = self.batch(texts)
+        if flat := self.flat(batch):
+            ids, bounds = map(numpy.asarray, flat)
+            return pyarrow.LargeListArray.from_arrays(bounds.astype("int64", copy=False), ids)
+        return pyarrow.array(list(self.rows(batch)), pyarrow.large_list(pyarrow.uint32()))
 
     def document(self, text: str) -> list[int]:
         """As `line`, for a long text: on every core, if the library can."""
@@ -44,7 +60,12 @@ class Library:
 
     def count(self, texts: list[str]) -> Any:
         """The number of tokens in each text."""
-        return [len(row) for row in self.rows(self.batch(texts))]
+        batch = self.batch(texts)
+        if flat := self.flat(batch):
+            import numpy
+
+            return numpy.diff(flat[1])
+        return [len(row) for row in self.rows(batch)]
 
     def annotate(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         raise NotImplementedError
@@ -93,12 +114,24 @@ class Tokenry(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.tok.encode_batch(texts, add_special_tokens=False)
 
-    def rows(self, batch: Any) -> Iterable[Any]:
-        return _cut(batch.ids, batch.bounds)
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return batch.ids, batch.bounds
 
     def annotate(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         encoding = self.tok.annotate(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
+
+    def call_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        inputs = self.tok(text, add_special_tokens=False, return_offsets_mapping=True)
+        return inputs["input_ids"], inputs["offset_mapping"]
+
+    def count(self, texts: list[str]) -> Any:
+        return self.tok.count_batch(texts, add_special_tokens=False)
+
+    def arrow(self, texts: Any) -> Any:
+        import pyarrow
+
+        return pyarrow.array(self.batch(texts))
 
     def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
@@ -148,8 +181,8 @@ class Gigatoken(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.engine.encode_batch(texts, parallel=True)
 
-    def rows(self, batch: Any) -> Iterable[Any]:
-        return _cut(batch.layout.content.data, batch.layout.offsets.data)
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return batch.layout.content.data, batch.layout.offsets.data
 
     def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         engine, prefix, suffix = self.engine, shape["prefix"], shape["suffix"]
@@ -180,8 +213,8 @@ class Nanotoken(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.engine.encode_batch(texts, add_special_tokens=False)
 
-    def rows(self, batch: Any) -> Iterable[Any]:
-        return _cut(*batch)
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return batch[0], batch[1]
 
     def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         engine = self.engine
@@ -219,8 +252,8 @@ class Fastokens(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.tok.encode_batch_flat(texts)
 
-    def rows(self, batch: Any) -> Iterable[Any]:
-        return _cut(memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q"))
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q")
 
     def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok
@@ -251,13 +284,15 @@ class Splintr(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.tok.encode_batch_flat(texts)
 
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q")
+
     def rows(self, batch: Any) -> Iterable[Any]:
         # Its batch calls cannot leave out the post-processor's tokens, so the check does.
         own, around = self.tok.encode_raw("a"), self.tok.encode("a")
         before = around.index(own[0])
         after = len(around) - len(own) - before
-        rows = _cut(memoryview(batch[0]).cast("I"), memoryview(batch[1]).cast("Q"))
-        return (row[before : len(row) - after] for row in rows)
+        return (row[before : len(row) - after] for row in _cut(*self.flat(batch)))
 
     def document(self, text: str) -> list[int]:
         adds_nothing = not self.tok.encode("")
@@ -298,8 +333,8 @@ class Tokie(Library):
     def batch(self, texts: list[str]) -> Any:
         return self.tok.encode_batch_flat(texts, False)
 
-    def rows(self, batch: Any) -> Iterable[Any]:
-        return _cut(batch[0], [0, *batch[1].cumsum().tolist()])
+    def flat(self, batch: Any) -> tuple[Any, Any]:
+        return batch[0], [0, *batch[1].cumsum().tolist()]
 
     def post_processed(self, shape: Shape) -> Callable[[str], list[int]]:
         tok = self.tok

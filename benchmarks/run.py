@@ -30,6 +30,9 @@ DISTRIBUTIONS = (
     "gigatoken",
     "nanotoken",
     "fastokens",
+    "snaptokens",
+    "splintr-rs",
+    "toktok-rs",
     "tokie",
     "tokenizers",
     "tiktoken",
@@ -84,6 +87,7 @@ def parse_arguments(suites: list[str]) -> argparse.Namespace:
     add("--runs", type=int, default=3, help="runs of each library in each cell (default: 3)")
     add("--size", type=float, metavar="MB", help="text in a cell (default: each suite's own)")
     add("--quick", action="store_true", help=f"short for --runs 1 --size {QUICK_MEGABYTES}")
+    add("--brief", action="store_true", help="run the peers that are far behind only once")
     add("--qwen3", type=Path, metavar="PATH", help="Qwen3's tokenizer.json, or its folder")
     add("--work", type=Path, default=HERE.parent / ".bench", help="for results and scratch files")
     add("--into", type=Path, metavar="PAGE", help="also replace the marked tables of this page")
@@ -129,6 +133,7 @@ def main() -> int:
         only_models=arguments.model,
         only_libraries=arguments.library,
         qwen3=arguments.qwen3 and arguments.qwen3.resolve(),
+        brief=arguments.brief,
     )
     compile_our_modules()
     setup = describe_setup(bench.runs)

@@ -2,17 +2,18 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from math import inf
+from itertools import islice
 from typing import Any
 
 from harness import Bench, Results, WorkerError
 from libraries import Files, cores
 from models import BPE_MODELS, TEXT_MODELS, input_shape
 from report import Table
-from texts import head, lines, mixed, passages
+from texts import MB, head, lines, mixed, passages
 from worker import Job
 
-PEERS = ("gigatoken", "nanotoken", "fastokens", "tokie", "tokenizers-1.0")
+PEERS = ("gigatoken", "nanotoken", "fastokens", "snaptokens", "splintr", "tokie", "tokenizers-1.0")
+PADDING_PEERS = tuple(name for name in PEERS if name != "splintr")
 SLOW = ("tiktoken", "tokenizers-0.23")
 SLOW_SHARE = 1 / 16
 SLOW_NOTE = "tiktoken and tokenizers 0.23 are not the bar, and run once on a sixteenth of the text."
@@ -21,9 +22,12 @@ LOADS_ONLY = {
     "gigatoken": (*BPE_MODELS, "roberta", "mistral"),
     "fastokens": BPE_MODELS,
     "nanotoken": ("bert", "mbert"),
+    "snaptokens": (*BPE_MODELS, "mistral"),
     "tiktoken": BPE_MODELS,
+    "toktok": ("o200k_base",),
 }
 PADDED_ROWS, PADDED_CHARACTERS, PADDED_LENGTH = 64, 400, 128
+ROW_CHARACTERS = 80
 
 
 def reference(files: Files) -> str:
@@ -36,9 +40,14 @@ def entrants(bench: Bench, files: Files, *names: str) -> list[str]:
     return [name for name in bench.libraries(*names) if model in LOADS_ONLY.get(name, [model])]
 
 
-def race(bench: Bench, job: Job, names: tuple[str, ...]) -> Results:
+def entered(job: Job, name: str, best: str) -> Job:
+    """A library's job. `best` says whether the "max" or the "min" of its figure is the best."""
+    return job | {"library": name} | ({"best": best} if name in PEERS else {})
+
+
+def race(bench: Bench, job: Job, names: tuple[str, ...], best: str = "max") -> Results:
     """One cell: each of the libraries on the same job."""
-    jobs = {name: job | {"library": name} for name in entrants(bench, job["files"], *names)}
+    jobs = {name: entered(job, name, best) for name in entrants(bench, job["files"], *names)}
     return bench.compare(jobs, job | {"library": reference(job["files"])})
 
 
@@ -50,10 +59,11 @@ def jobs_for_all(
     whole = bench.job(task, files, sample, **more)
     short = bench.job(task, files, head(sample, megabytes * SLOW_SHARE), **more, once=True)
     jobs = {
-        name: (short if name in SLOW else whole) | {"library": name}
-        for name in entrants(bench, files, "tokenry", *PEERS, *SLOW)
+        name: entered(short if name in SLOW else whole, name, "min" if task == "line" else "max")
+        for name in entrants(bench, files, "tokenry", *PEERS, *(() if bench.brief else SLOW))
     }
-    return jobs, whole | {"library": reference(files)}
+    # The reference is slow too, so a brief run checks only the start of the text.
+    return jobs, (short if bench.brief else whole) | {"library": reference(files)}
 
 
 def batch(bench: Bench) -> Iterator[Table]:
@@ -72,8 +82,8 @@ def batch(bench: Bench) -> Iterator[Table]:
         speeds = results.of("encode")
         if one_core := speeds.pop("one core", None):
             threads.add(label, {"every core": speeds["tokenry"], "one core": one_core})
-        encode.add(label, speeds, 1.5 if files["name"] in TEXT_MODELS else 1.2)
-        decode.add(label, results.of("decode"), 1.2)
+        encode.add(label, speeds, 1.5)
+        decode.add(label, results.of("decode"), 1.3)
     yield from (encode, threads, decode)
 
 
@@ -83,13 +93,13 @@ def line(bench: Bench) -> Iterator[Table]:
     table = Table("`encode` of one line, µs", note, "tokenry", PEERS, higher_is_better=False)
     for label, files, texts in bench.cells(*BPE_MODELS, *TEXT_MODELS):
         results = bench.compare(*jobs_for_all(bench, "line", files, lines(texts), size))
-        table.add(label, results.of("line"), 1.2)
+        table.add(label, results.of("line"), 1.3)
     for label, files, texts in bench.cells("roberta"):
         shape = input_shape(files, PADDED_LENGTH)
         results = bench.compare(
             *jobs_for_all(bench, "line", files, lines(texts), size, shape=shape)
         )
-        table.add(f"{label}, with its template", results.of("line"), 1.2)
+        table.add(f"{label}, post-processed", results.of("line"), 1.3)
     yield table
 
 
@@ -97,14 +107,14 @@ def padded(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(4)
     note = (
         f"One call for each {PADDED_ROWS} passages of {PADDED_CHARACTERS} characters in {size:g} "
-        f"MB, with the template and `max_length={PADDED_LENGTH}`, to NumPy arrays of ids and mask."
+        f"MB, with special tokens and `max_length={PADDED_LENGTH}`, to NumPy arrays of ids and mask."
     )
     table = Table("A padded batch, µs", note, "tokenry", PEERS, higher_is_better=False)
     for label, files, texts in bench.cells(*TEXT_MODELS, others=["roberta", "gpt2", "qwen3"]):
         sample = head(passages(texts, PADDED_CHARACTERS), size)
         shape = input_shape(files, PADDED_LENGTH)
         job = bench.job("padded", files, sample, shape=shape, rows=PADDED_ROWS)
-        table.add(label, race(bench, job, ("tokenry", *PEERS)).of("padded"), 1.5)
+        table.add(label, race(bench, job, ("tokenry", *PADDING_PEERS), "min").of("padded"), 1.5)
     yield table
 
 
@@ -115,7 +125,7 @@ def start(bench: Bench) -> Iterator[Table]:
         "tokie-tkz is tokie on its own compiled format, saved beforehand."
     )
     title = "Import, load and first ids, ms"
-    table = Table(title, note, "tokenry", (*PEERS, "tokie-tkz"), higher_is_better=False)
+    table = Table(title, note, "tokenry", (*PEERS, *SLOW, "tokie-tkz"), higher_is_better=False)
     for files in bench.models(*BPE_MODELS, *TEXT_MODELS):
         name, checker = (
             files["name"],
@@ -125,8 +135,7 @@ def start(bench: Bench) -> Iterator[Table]:
         cold, compiled = warm.pop("cold", None), warm.pop("tokie-tkz", None)
         if cold:
             table.add(f"{name}, very first", warm | {"tokenry": cold})
-        is_slow = all((warm[peer].value or inf) > 300 for peer in PEERS if peer in warm)
-        table.add(f"{name}, used before", warm, 3 if is_slow else 1)
+        table.add(f"{name}, used before", warm, 1)
         if compiled and "tokenry" in warm:
             figures = {"tokenry": warm["tokenry"], "tokie-tkz": compiled}
             table.add(f"{name}, used before, compiled", figures)
@@ -136,7 +145,8 @@ def start(bench: Bench) -> Iterator[Table]:
 def _start_jobs(bench: Bench, files: Files) -> dict[str, Job]:
     """A job for each library, after the runs that leave something for a second start."""
     jobs: dict[str, Job] = {
-        name: {"task": "start", "files": files, "library": name, "once": name in SLOW}
+        name: entered({"task": "start", "files": files}, name, "min")
+        | ({"best": "min"} if name in SLOW else {})
         for name in entrants(bench, files, "tokenry", *PEERS, *SLOW)
     }
     with contextlib.suppress(WorkerError):  # It shows in the table, from the timed runs.
@@ -144,7 +154,7 @@ def _start_jobs(bench: Bench, files: Files) -> dict[str, Job]:
             jobs["cold"] = jobs["tokenry"] | {"cold": True}
             bench.run(jobs["tokenry"])
     with contextlib.suppress(WorkerError):
-        if "tokie" in jobs:
+        if "tokie" in jobs and not bench.brief:
             compiled = str(bench.work / f"{files['name']}.tkz")
             bench.run(jobs["tokie"] | {"task": "compile_tokie", "to": compiled})
             jobs["tokie-tkz"] = jobs["tokie"] | {"files": files | {"tkz": compiled}}
@@ -153,12 +163,86 @@ def _start_jobs(bench: Bench, files: Files) -> dict[str, Job]:
 
 def annotate(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(0.5)
-    note = f"One call for each document of {size:g} MB; ids and offsets are read and checked."
+    note = (
+        f"One call for each document of {size:g} MB; ids and offsets are read and checked. "
+        "tokenry-call is `tok(text, return_offsets_mapping=True)`."
+    )
     table = Table("`annotate`, MB/s", note, "tokenry", ["tokenizers-0.23"])
-    for label, files, texts in bench.cells(*BPE_MODELS, *TEXT_MODELS):
+    own = Table(
+        "`annotate` beside `encode`, MB/s", "On the same documents.", "annotate", ["encode"]
+    )
+    for label, files, texts in bench.cells(*BPE_MODELS, *TEXT_MODELS, others=["roberta"]):
         # A rank file has no offsets of its own to be checked against, so both read the JSON.
         job = bench.job("annotate", files | {"source": files["json"]}, head(texts, size))
-        table.add(label, race(bench, job, ("tokenry", "tokenizers-0.23")).of("annotate"))
+        peer = job | {"library": "tokenizers-0.23", "once": True}
+        ours = job | {"library": "tokenry"}
+        jobs = {
+            "tokenry": ours,
+            "tokenry-call": ours | {"call": "call_with_offsets", "once": bench.brief},
+            "encode": ours | {"call": "line"},
+            "tokenizers-0.23": peer,
+        }
+        # Where the character map removes text, the offsets of `tokenizers` are the wrong ones.
+        checker = None if files["name"] in ("t5", "xlmr") else peer
+        figures = bench.compare(jobs, checker).of("annotate")
+        own.add(label, {"annotate": figures["tokenry"], "encode": figures.pop("encode")}, 0.33)
+        table.add(label, figures, 5)
+    yield from (table, own)
+
+
+def document(bench: Bench) -> Iterator[Table]:
+    size = bench.megabytes(1)
+    note = f"`encode` of one text of {size:g} MB, made of all corpora, to a list of ids."
+    table = Table("One long document, MB/s", note, "tokenry", PEERS)
+    for files in bench.models(*BPE_MODELS, others=list(TEXT_MODELS)):
+        job = bench.job("document", files, ["\n\n".join(mixed(bench.corpora, size))])
+        for label, pinned in (("one core", {"cores": 1}), ("every core", {})):
+            jobs = {
+                name: entered(job | pinned, name, "max")
+                for name in entrants(bench, files, "tokenry", *PEERS)
+            }
+            results = bench.compare(jobs, job | {"library": reference(files)})
+            table.add(f"{files['name']}, {label}", results.of("encode"), 1.5)
+    yield table
+
+
+def counts(bench: Bench) -> Iterator[Table]:
+    size, peers = bench.megabytes(32), ("toktok", "gigatoken", "fastokens")
+    table = Table(
+        "`count_batch`, MB/s", f"One call on {size:g} MB of all corpora.", "tokenry", peers
+    )
+    for files in bench.models("o200k_base", others=["gpt2", "qwen3"]):
+        texts = mixed(bench.corpora, size)
+        job = bench.job("count", files, texts)
+        jobs = {
+            name: entered(job, name, "max") for name in entrants(bench, files, "tokenry", *peers)
+        }
+        checker = bench.job(
+            "count", files, head(texts, size * SLOW_SHARE), library=reference(files)
+        )
+        table.add(files["name"], bench.compare(jobs, checker).of("count"))
+    yield table
+
+
+def column(bench: Bench) -> Iterator[Table]:
+    rows = int(bench.size * 20_000) if bench.size else 1_000_000
+    note = (
+        f"{rows:,} lines of all corpora, cut to {ROW_CHARACTERS} characters, to an Arrow array of "
+        "lists. Tokenry is given an Arrow column, and each peer a list that is already made."
+    )
+    table = Table("A column of short rows, ms", note, "tokenry", PEERS, higher_is_better=False)
+    documents = mixed(bench.corpora, rows * 100 / MB)
+    texts = [line[:ROW_CHARACTERS] for line in islice(lines(documents), rows)]
+    checked = rows // 50
+    for files in bench.models("o200k_base", others=["gpt2", "qwen3", *TEXT_MODELS]):
+        job = bench.job("column", files, texts, checked=checked)
+        names = entrants(bench, files, "tokenry", *PEERS)
+        checker = bench.job("column", files, texts[:checked], checked=checked)
+        results = bench.compare(
+            {name: entered(job, name, "min") for name in names},
+            checker | {"library": "tokenizers-0.23"},
+        )
+        table.add(files["name"], results.of("column"), 2)
     yield table
 
 
@@ -174,9 +258,7 @@ def wrapped(bench: Bench) -> Iterator[Table]:
     title = "The `sentencepiece` backend and the library that it wraps, MB/s"
     proto = Table(title, note, "tokenry-sentencepiece", ["sentencepiece"])
     for files in bench.models("t5"):
-        # The library never matches special tokens, so text that spells one is left out.
-        plain = [text for text in texts if not any(s in text for s in ("</s>", "<pad>", "<unk>"))]
-        job = bench.job("batch", files, plain)
+        job = bench.job("batch", files, texts)
         names = ("tokenry-sentencepiece", "sentencepiece")
         jobs = {name: job | {"library": name} for name in bench.libraries(*names)}
         results = bench.compare(jobs, job | {"library": "sentencepiece"})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+import re
 import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,10 @@ from pathlib import Path
 
 MB = 1_000_000
 DOCUMENT_CHARS = 4096
+# Libraries differ in whether text may spell a special token, so such documents are left out.
+SPECIAL_TOKEN = re.compile(
+    r"<\|\w+\|>|</?s>|<(unk|pad|mask|extra_id_\d+)>|\[(CLS|SEP|UNK|PAD|MASK)]"
+)
 
 
 @dataclass(frozen=True)
@@ -24,14 +29,18 @@ class Sample:
 def read_corpora(paths: list[Path]) -> dict[str, list[str]]:
     """The documents of each JSON Lines file; with no file, of Python's own standard library."""
     if not paths:
-        return {"stdlib": list(_standard_library())}
+        return {"stdlib": _plain(_standard_library())}
     files = [
         f for path in paths for f in (sorted(path.glob("*.jsonl")) if path.is_dir() else [path])
     ]
     if not files:
         raise SystemExit(f"no .jsonl file in {', '.join(map(str, paths))}")
     unique = len({file.stem for file in files}) == len(files)
-    return {file.stem if unique else str(file): _read(file) for file in files}
+    return {file.stem if unique else str(file): _plain(_read(file)) for file in files}
+
+
+def _plain(texts: Iterable[str]) -> list[str]:
+    return [text for text in texts if not SPECIAL_TOKEN.search(text)]
 
 
 def _read(path: Path) -> list[str]:

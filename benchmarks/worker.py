@@ -98,11 +98,39 @@ def padded(job: Job) -> Figures:
 
 def annotate(job: Job) -> Figures:
     texts, library = read_texts(job), load(job)
-    library.annotate("warm up")
+    call = getattr(library, job.get("call", "annotate"))
+    call("warm up")
+    if job.get("call") == "line":
+        return {"annotate": (job["megabytes"] / _one_by_one(call, texts, list)[0], None)}
     seconds, sums = _one_by_one(
-        library.annotate, texts, lambda pair: [*pair[0], *(i for span in pair[1] for i in span)]
+        call, texts, lambda pair: [*pair[0], *(i for span in pair[1] for i in span)]
     )
     return {"annotate": (job["megabytes"] / seconds, sums)}
+
+
+def document(job: Job) -> Figures:
+    (text,), library = read_texts(job), load(job)
+    seconds, ids = timed(lambda: library.document(text))
+    return {"encode": (job["megabytes"] / seconds, checksums([ids]))}
+
+
+def count(job: Job) -> Figures:
+    import numpy  # noqa: F401  Most peers' counts need it, and its import is not their work.
+
+    texts, library = read_texts(job), LIBRARIES[job["library"]](job["files"])
+    library.count(WARM_UP)
+    seconds, counts = timed(lambda: library.count(texts))
+    return {"count": (job["megabytes"] / seconds, list(map(int, counts)))}
+
+
+def column(job: Job) -> Figures:
+    import pyarrow
+
+    texts, library = read_texts(job), load(job)
+    library.arrow(WARM_UP)
+    given = pyarrow.array(texts) if job["library"] == "tokenry" else texts
+    seconds, lists = timed(lambda: library.arrow(given))
+    return {"column": (seconds * 1e3, checksums(lists[: job["checked"]].to_pylist()))}
 
 
 def long_string(job: Job) -> Figures:
@@ -144,4 +172,6 @@ def serve(*tasks: Callable[[Job], Figures]) -> None:
 
 
 if __name__ == "__main__":
-    serve(batch, line, padded, annotate, long_string, memory, compile_tokie)
+    serve(
+        batch, line, padded, annotate, document, count, column, long_string, memory, compile_tokie
+    )
