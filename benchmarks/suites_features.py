@@ -1,4 +1,4 @@
-"""Many added tokens, `split`, odd text and the corpus job."""
+"""Many added tokens, odd text and the corpus job."""
 
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from report import Table
 from suites_speed import reference
 from texts import MB, mixed
 from worker import Job
-from worker_features import CHUNK_TOKENS, as_encoded
+from worker_features import as_encoded
 
 ADDED_TOKENS = 28_141
 ODD_UNITS = {
@@ -66,21 +66,6 @@ def added(bench: Bench) -> Iterator[Table]:
                 results = bench.compare(jobs, batch | {"library": reference(files)})
                 encoding.add(label, results.of("encode"))
     yield from (own, reloading, encoding)
-
-
-def split(bench: Bench) -> Iterator[Table]:
-    size = bench.megabytes(1)
-    note = (
-        f"One string of all corpora into chunks of at most {CHUNK_TOKENS} tokens, checked by "
-        "counting again. semchunk counts with Tokenry's engine."
-    )
-    table = Table("`split`, ms", note, "tokenry", ["semchunk"], higher_is_better=False)
-    for files in bench.models("o200k_base", others=["gpt2", "qwen3", "bert", "t5"]):
-        for megabytes in (size, 10 * size):
-            job = bench.job("split", files, ["\n\n".join(mixed(bench.corpora, megabytes))])
-            jobs = {n: job | _job("split", n) for n in bench.libraries("tokenry", "semchunk")}
-            table.add(f"{files['name']}, {megabytes:g} MB", bench.compare(jobs).of("split"))
-    yield table
 
 
 def odd(bench: Bench) -> Iterator[Table]:

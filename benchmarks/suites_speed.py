@@ -107,7 +107,7 @@ def padded(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(4)
     note = (
         f"One call for each {PADDED_ROWS} passages of {PADDED_CHARACTERS} characters in {size:g} "
-        f"MB, with special tokens and `max_length={PADDED_LENGTH}`, to NumPy arrays of ids and mask."
+        f"MB, with special tokens and `max_length={PADDED_LENGTH}`, to arrays of ids and mask."
     )
     table = Table("A padded batch, µs", note, "tokenry", PEERS, higher_is_better=False)
     for label, files, texts in bench.cells(*TEXT_MODELS, others=["roberta", "gpt2", "qwen3"]):

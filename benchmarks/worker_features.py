@@ -4,9 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from worker import Figures, Job, checksums, load, read_texts, serve, timed
-
-CHUNK_TOKENS = 256
+from worker import Figures, Job, checksums, load, serve, timed
 
 
 def _new_tokens(count: int) -> list[str]:
@@ -64,26 +62,6 @@ def reload(job: Job) -> Figures:
     return {"reload": (seconds * 1e3, checksums([ids]))}
 
 
-def split(job: Job) -> Figures:
-    (text,), library = read_texts(job), load(job | {"library": "tokenry"})
-    tokenizer: Any = library.tok  # type: ignore[attr-defined]
-    if job["library"] == "semchunk":
-        from semchunk.semchunk import chunkerify
-
-        # It counts with our engine too, so that only the ways of splitting differ.
-        chunker = chunkerify(lambda part: tokenizer.count(part), CHUNK_TOKENS)
-        seconds, result = timed(lambda: chunker(text))
-        chunks: Any = result
-    else:
-        seconds, parts = timed(lambda: tokenizer.split(text, CHUNK_TOKENS))
-        chunks = [part.text for part in parts]
-        if "".join(chunks) != text:
-            raise ValueError("the chunks do not join to the text")
-    if (longest := max(map(tokenizer.count, chunks))) > CHUNK_TOKENS:
-        raise ValueError(f"a chunk has {longest} tokens")
-    return {"split": (seconds * 1e3, None)}
-
-
 def as_encoded(text: str) -> str:
     """What Tokenry makes of the lone surrogate in the odd text."""
     return text.replace("\ud83d", "\ufffd")
@@ -98,4 +76,4 @@ def odd_text(job: Job) -> Figures:
 
 
 if __name__ == "__main__":
-    serve(add_tokens, reload, split, odd_text)
+    serve(add_tokens, reload, odd_text)
