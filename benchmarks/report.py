@@ -62,12 +62,30 @@ class Table:
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def paste_into(self, page: Path) -> bool:
-        """Put the table after the page's `<!-- title -->`, in place of the one that is there."""
+        """Put a summary after the page's `<!-- title -->`, in place of the one that is there."""
         before, marker, after = page.read_text("utf-8").partition(f"<!-- {self.title} -->\n")
         if marker:
             after = re.sub(r"\A(\|.*\n)*", "", after)
-            page.write_text(f"{before}{marker}{self._grid()}\n{after}", "utf-8")
+            page.write_text(f"{before}{marker}{self._summary()}\n{after}", "utf-8")
         return bool(marker)
+
+    def _summary(self) -> str:
+        """Our figures and ratios alone. A label `model, case` gives a column and a row."""
+        cells: dict[str, dict[str, str]] = {}
+        best_peers: dict[str, dict[str, None]] = {}
+        for row in self.rows:
+            model, _, case = row.label.partition(", ")
+            cell = _cell(row.figures.get(self.ours or "") or next(iter(row.figures.values())))
+            if ratio := self.ratio(row):
+                cell += f" (**{ratio[0]:.2f}×**)"
+                best_peers.setdefault(case, {})[ratio[1]] = None
+            cells.setdefault(case, {})[model] = cell
+        models = list(dict.fromkeys(model for by_model in cells.values() for model in by_model))
+        grid = [["", *models, "Against"], ["---", *["---:"] * len(models), "---"]]
+        for case, by_model in cells.items():
+            against = ", ".join(best_peers.get(case, ()))
+            grid.append([case, *(by_model.get(model, "") for model in models), against])
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
 
     def _grid(self) -> str:
         names = list(dict.fromkeys(name for row in self.rows for name in row.figures))

@@ -75,16 +75,40 @@ def test_the_ratio_is_of_medians_against_the_best_peer(module, higher, expected)
     assert table.ratio(table.rows[0]) == expected
 
 
-def test_a_table_with_its_targets_replaces_only_its_own_place_in_a_page(module, tmp_path):
-    page, figure = tmp_path / "page.md", module("harness").Figure
-    page.write_text("<!-- Title -->\n| old |\n| old |\n\n<!-- Other -->\n| kept |\n")
+def test_a_table_says_which_targets_it_met(module):
+    figure = module("harness").Figure
     table = module("report").Table("Title", "", "ours", ["peer"])
     table.add("fast", {"ours": figure([3]), "peer": figure([2])}, target=1.5)
     table.add("slow", {"ours": figure([2]), "peer": figure([2])}, target=1.5)
-    assert table.paste_into(page)
-    assert page.read_text("utf-8").splitlines()[3:] == [
+    assert table.markdown().splitlines()[-2:] == [
         "| fast | 3.00 | 2.00 | **1.50×** | 1.5, met |",
         "| slow | 2.00 | 2.00 | **1.00×** | 1.5, missed |",
+    ]
+
+
+def test_a_summary_replaces_only_its_own_place_in_a_page(module, tmp_path):
+    page, figure = tmp_path / "page.md", module("harness").Figure
+    page.write_text("<!-- Title -->\n| old |\n| old |\n\n<!-- Other -->\n| kept |\n")
+    table = module("report").Table("Title", "", "ours", ["a", "b"])
+    table.add("gpt2, code", {"ours": figure([3]), "a": figure([2]), "b": figure([1])})
+    table.add("gpt2, prose", {"ours": figure([2]), "a": figure([2])})
+    table.add("bert, prose", {"ours": figure([2]), "b": figure([4])})
+    assert table.paste_into(page)
+    assert page.read_text("utf-8").splitlines()[1:] == [
+        "|  | gpt2 | bert | Against |",
+        "| --- | ---: | ---: | --- |",
+        "| code | 3.00 (**1.50×**) |  | a |",
+        "| prose | 2.00 (**1.00×**) | 2.00 (**0.50×**) | a, b |",
         *("", "<!-- Other -->", "| kept |"),
     ]
     assert not module("report").Table("Absent", "").paste_into(page)
+
+
+def test_a_brief_run_repeats_ours_and_the_closest_peers(module, tmp_path):
+    bench = module("harness").Bench(tmp_path, {}, 3, None, None, None, None, brief=True)
+    bench.run = lambda job: {"time": (job["takes"], None)}
+    peers = {"best": 10, "close": 11, "far": 20}
+    jobs = {name: {"takes": takes, "best": "min"} for name, takes in peers.items()}
+    figures = bench.compare(jobs | {"ours": {"takes": 99}}).of("time")
+    runs = {name: len(figure.runs) for name, figure in figures.items()}
+    assert runs == {"best": 3, "close": 3, "far": 1, "ours": 3}

@@ -9,7 +9,7 @@ from bpe_backend.helpers import byte_level, byte_model, load, pipeline, tiktoken
 from tokenizers import Tokenizer
 
 from tokenry import InvalidFileError, get_tokenizer
-from tokenry.plugin import Pipeline
+from tokenry_pretrained import Pipeline
 
 
 def write(folder, ranked, tokens, steps=None, **changes):

@@ -23,8 +23,8 @@ use crate::base::pages::Pages;
 /// Tables grow in steps, because fresh memory is slow to get, and a sparse table slow to read.
 const LINKS: [usize; 3] = [1 << 13, 1 << 18, 1 << 20];
 const MAX_LINKS: usize = LINKS[LINKS.len() - 1];
-/// A batch of so many characters would outgrow the smaller tables.
-const LARGE_BATCH: usize = 1 << 22;
+/// A batch of so many characters would outgrow the first table, and the second.
+const OUTGROWN_BY: [usize; 2] = [1 << 18, 1 << 22];
 /// So many neighbouring links may lead to a piece.
 const PROBES: usize = 8;
 const MAX_PIECE: usize = 256;
@@ -354,11 +354,12 @@ impl Cache {
         }
     }
 
-    /// Goes straight to the largest table if so many characters will need it.
+    /// Goes straight to a larger table if so many characters will need it.
     pub fn prepare_for(&self, characters: usize) {
         let table = self.table();
-        if characters >= LARGE_BATCH && table.size < MAX_LINKS {
-            self.0.compare_and_swap(&*table, Arc::new(table.grown(MAX_LINKS)));
+        let size = LINKS[OUTGROWN_BY.iter().filter(|&&least| characters >= least).count()];
+        if table.size < size {
+            self.0.compare_and_swap(&*table, Arc::new(table.grown(size)));
         }
     }
 }

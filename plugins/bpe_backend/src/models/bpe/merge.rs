@@ -250,7 +250,9 @@ impl Lane {
                 busy ^= u64::from(!lanes[number].merge_best(rules)) << number;
             }
             // In a short loop of their own, the CPU overlaps many of these look-ups.
-            bits(busy).for_each(|number| lanes[number].ask_for_new_pairs(rules));
+            for number in bits(busy) {
+                lanes[number].ask_for_new_pairs(rules);
+            }
         }
     }
 
