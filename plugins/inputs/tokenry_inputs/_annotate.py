@@ -27,7 +27,9 @@ def annotate(
 ) -> Encoding:
     """Encode a text or a pair. `wrap` says whether the post-processor's tokens go around it."""
     texts = _encode_sample(codec, text, pair, parse)
-    return Encoding(fill(slots(codec, len(texts), wrap), texts), codec.id_to_token)
+    return Encoding(
+        fill(slots(codec, len(texts), wrap), texts), codec.id_to_token, codec.token_bytes
+    )
 
 
 def windows(
@@ -54,7 +56,7 @@ def windows(
             f"than overlap={overlap}. Raise max_length, lower overlap or shorten the first text."
         )
     return [
-        Encoding(fill(row_slots, [*repeated, window]), codec.id_to_token)
+        Encoding(fill(row_slots, [*repeated, window]), codec.id_to_token, codec.token_bytes)
         for window in slide(last, room, overlap)
     ]
 

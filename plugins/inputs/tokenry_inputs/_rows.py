@@ -72,7 +72,7 @@ def _make_rows(samples: list[tuple[Spans, ...]], plan: Plan) -> list[_Row]:
 
 
 def _make_columns(codec: TokenCodec, rows: list[_Row], plan: Plan) -> Columns:
-    encodings = [Encoding(row.parts, codec.id_to_token) for row in rows]
+    encodings = [Encoding(row.parts, codec.id_to_token, codec.token_bytes) for row in rows]
     per_token = {key: list(map(_COLUMNS[key], encodings)) for key in plan.keys if key in _COLUMNS}
     columns = pad_columns(per_token, plan.shape)
     if "encodings" in plan.keys:
@@ -93,5 +93,5 @@ def _padded_encodings(
     for row, encoding in zip(rows, unpadded, strict=True):
         filler = Part.outside_text(padding.pad_id, 0, width - len(encoding))
         parts = [filler, *row.parts] if padding.left else [*row.parts, filler]
-        padded.append(Encoding(parts, codec.id_to_token))
+        padded.append(Encoding(parts, codec.id_to_token, codec.token_bytes))
     return padded
