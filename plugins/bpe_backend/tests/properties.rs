@@ -23,6 +23,11 @@ fn the_parts_of_a_text_give_the_ids_of_the_whole() {
 }
 
 #[test]
+fn a_batch_gives_each_text_its_own_ids() {
+    inputs(1_000, 3_000).for_each(|input| support::check_batch(&input));
+}
+
+#[test]
 fn truncation_that_stops_early_keeps_the_same_ids() {
     inputs(600, 4_000).for_each(|input| support::check_truncation(&input));
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::base::Error;
-use crate::base::cpu::{Vector, block};
+use crate::base::cpu::{Vector, block, prefetch};
 use crate::base::unicode::{decode, is_continuation};
 
 /// A Python string's code points, each in as many bytes as the largest needs, or Arrow's bytes.
@@ -38,6 +38,16 @@ impl<'a> Text<'a> {
             Self::Wide(codes) => size_of_val(codes),
             Self::Full(codes) => size_of_val(codes),
         }
+    }
+
+    /// Asks for the start of the text from memory.
+    #[inline]
+    pub fn prefetch(self) {
+        prefetch(match self {
+            Self::Narrow(codes) | Self::Utf8(codes) => codes.as_ptr(),
+            Self::Wide(codes) => codes.as_ptr().cast(),
+            Self::Full(codes) => codes.as_ptr().cast(),
+        });
     }
 
     /// The code point of the character that covers a position.

@@ -56,25 +56,40 @@ impl Batch<'_> {
         out: &mut JobOutput,
         interrupted: Interrupted,
     ) -> Result<(), Error> {
-        for number in from.0..to.0 + usize::from(to.1 > 0) {
-            if self.validity.is_some_and(|bits| bits[number / 8] >> (number % 8) & 1 == 0) {
-                out.ends.push(out.ids.len());
+        // Only the first text and the last may be parts, and those are long.
+        let (mut number, last) = (from.0, to.0 + usize::from(to.1 > 0));
+        while number < last {
+            let is_short =
+                |&row: &usize| !self.is_null(row) && pipeline.is_short_row(self.texts[row]);
+            let short_rows = (number..to.0).take_while(is_short).count();
+            if short_rows > 1 {
+                pipeline.encode_short_rows(&self.texts[number..number + short_rows], self, out)?;
+                number += short_rows;
                 continue;
             }
-            let text = self.texts[number];
-            let start = if number == from.0 { from.1 } else { 0 };
-            let end = if number == to.0 { to.1 } else { text.len() };
-            if start == 0 {
-                out.ids.extend(self.prefix);
+            if !self.is_null(number) {
+                let text = self.texts[number];
+                let start = if number == from.0 { from.1 } else { 0 };
+                let end = if number == to.0 { to.1 } else { text.len() };
+                if start == 0 {
+                    out.ids.extend(self.prefix);
+                }
+                let part = text.slice(start..end);
+                pipeline.encode_until(part, Opening::at(start), &mut out.ids, interrupted)?;
+                if number < to.0 {
+                    out.ids.extend(self.suffix);
+                }
             }
-            let part = text.slice(start..end);
-            pipeline.encode_until(part, Opening::at(start), &mut out.ids, interrupted)?;
             if number < to.0 {
-                out.ids.extend(self.suffix);
                 out.ends.push(out.ids.len());
             }
+            number += 1;
         }
         Ok(())
+    }
+
+    fn is_null(&self, row: usize) -> bool {
+        self.validity.is_some_and(|bits| bits[row / 8] >> (row % 8) & 1 == 0)
     }
 }
 

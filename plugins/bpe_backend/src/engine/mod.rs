@@ -8,6 +8,7 @@ pub mod decode_cache;
 pub mod interrupt;
 pub mod jobs;
 pub mod padded;
+mod short_rows;
 pub mod spans;
 pub mod spelling;
 mod trim;
@@ -135,6 +136,7 @@ pub enum Part<'a> {
 struct Scratch {
     text: TextScratch,
     bench: Workbench,
+    gathered: short_rows::Gathered,
 }
 
 #[derive(Default)]
@@ -220,7 +222,7 @@ impl Pipeline {
             return self.encode(text.slice(cut..text.len()), Opening::Continued, out);
         }
         let (model, mergeable_kinds) = (&*self.model, self.model.mergeable_kinds());
-        with_scratch(text.len(), |Scratch { text: scratch, bench }| {
+        with_scratch(text.len(), |Scratch { text: scratch, bench, .. }| {
             with_vector!(self.components.cpu, |vector| {
                 self.visit_parts(vector, text, opening, scratch, |part| match part {
                     Part::Added(id) => {

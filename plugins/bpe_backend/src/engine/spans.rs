@@ -49,7 +49,7 @@ impl Pipeline {
 
     fn spans<const PLAINLY: bool>(&self, text: Text) -> Result<Spans, Error> {
         let (mut spans, mut words) = (Spans::with_capacity(text.len() / 3), 0);
-        with_scratch(text.len(), |Scratch { text: scratch, bench }| {
+        with_scratch(text.len(), |Scratch { text: scratch, bench, .. }| {
             with_vector!(self.components.cpu, |vector| {
                 self.trace_parts::<PLAINLY>(vector, text, scratch, |part, offsets| {
                     let segment = match part {

@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::MARKER;
 use super::cache::{CELL_IDS, END_BYTES, Ends, Record};
 use super::misses::{Context, Misses};
 
@@ -62,7 +63,7 @@ pub fn encode_block(
     unsafe { out.set_len(len) };
 }
 
-/// For a piece that is long, or new, or not where it was guessed to be. Leaves room for a block.
+/// For a piece that is long, empty, new, or not where it was guessed to be. Leaves room for a block.
 #[cold]
 #[inline(never)]
 fn encode_unusual(
@@ -73,10 +74,14 @@ fn encode_unusual(
     misses: &mut Misses,
     out: &mut Vec<u32>,
 ) {
-    let guessed = guess.if_whole(ends, &context.text[piece.clone()]);
-    match guessed.or_else(|| context.recall(context.key(&piece))) {
-        Some(known) => out.extend_from_slice(known),
-        None => misses.push(piece, out.len()),
+    if piece.is_empty() {
+        out.push(MARKER);
+    } else {
+        let guessed = guess.if_whole(ends, &context.text[piece.clone()]);
+        match guessed.or_else(|| context.recall(context.key(&piece))) {
+            Some(known) => out.extend_from_slice(known),
+            None => misses.push(piece, out.len()),
+        }
     }
     out.reserve(BLOCK * CELL_IDS);
 }

@@ -33,6 +33,9 @@ use crate::vocab::store::{Compiled, Kind};
 use crate::vocab::tokens::EMITTED;
 use crate::vocab::{Rejected, names};
 
+/// The id of an empty piece, which a caller may put between others to find a place again.
+pub const MARKER: u32 = u32::MAX;
+
 /// Checks a vocabulary, and makes the tables of its kind of model.
 pub fn compile(parsed: ParsedVocab) -> Result<Compiled, Rejected> {
     match parsed.kind {

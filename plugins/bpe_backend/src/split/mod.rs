@@ -156,6 +156,33 @@ impl Segment {
         Ok(())
     }
 
+    /// Empties the segment, to gather the pieces of others.
+    pub fn start_gathering(&mut self) {
+        self.now.clear();
+        // Empty pieces point here. At a zero byte they could match the cache's record of nothing.
+        self.now.text.push('-');
+    }
+
+    #[inline]
+    pub fn gather(&mut self, other: &Self) {
+        let (Layout { text, pieces, .. }, more) = (&mut self.now, other.pieces());
+        let shift = text.len() as u32;
+        text.push_str(other.text());
+        pieces.starts.extend(more.starts.iter().map(|start| start.wrapping_add(shift)));
+        pieces.ends.extend(more.ends.iter().map(|end| end.wrapping_add(shift)));
+    }
+
+    #[inline]
+    pub fn gather_empty_piece(&mut self) {
+        self.now.pieces.starts.push(0);
+        self.now.pieces.ends.push(0);
+    }
+
+    /// Pads the text, and fails if it has grown too long for the pieces' positions.
+    pub fn finish_gathering(&mut self) -> Result<(), Error> {
+        self.now.pad().map(drop)
+    }
+
     /// Applies the steps. `opens` says that the segment is the start of the caller's text.
     pub fn split(
         &mut self,

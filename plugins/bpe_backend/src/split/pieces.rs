@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Pieces in order, none of them empty. Text between them is left out.
+/// Pieces in order. Text between them is left out. Only a gathered segment has empty ones.
 #[derive(Default)]
 pub struct Pieces {
     pub starts: Vec<u32>,

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use _kernel::base::cpu::{Cpu, Portable};
 use _kernel::base::text::Text;
+use _kernel::engine::batch::Batch;
 use _kernel::engine::padded::{PaddedBatch, Padding, Slot, Strategy, Truncation};
 use _kernel::engine::spelling::Speller;
 use _kernel::engine::{Components, Opening, Pipeline};
@@ -91,6 +92,36 @@ pub fn check_cuts(data: &[u8]) -> usize {
     let byte_cuts = (1..text.len()).filter(|&at| pipeline.can_cut(bytes, at));
     assert_eq!(Vec::from_iter(byte_cuts.map(|at| text[..at].chars().count())), cuts, "{text:?}");
     cuts.len()
+}
+
+/// A batch gives each text its own ids, whatever its neighbours are, and gives a null none.
+pub fn check_batch(data: &[u8]) {
+    let Some((&[a, b, nulls, size], rest)) = data.split_first_chunk() else { return };
+    let [pipeline, _] = tokenizer([a, b]);
+    let is_separator = |byte: &u8| byte % (size | 1) == 0;
+    let mut texts: Vec<String> = rest.split(is_separator).map(text_of).collect();
+    let validity = vec![nulls | nulls << 1 | nulls >> 1; texts.len()];
+    let (mut ids, mut bounds) = (Vec::new(), vec![0]);
+    for (row, text) in texts.iter_mut().enumerate() {
+        if validity[0] >> (row % 8) & 1 == 1 {
+            ids.extend(
+                [&[7][..], &encode(pipeline, &codes(text), Opening::Start), &[8, 9]].concat(),
+            );
+        } else {
+            text.clear();
+        }
+        bounds.push(ids.len() as i64);
+    }
+    let batch = Batch {
+        texts: &Vec::from_iter(texts.iter().map(|text| Text::Utf8(text.as_bytes()))),
+        validity: Some(&validity),
+        prefix: &[7],
+        suffix: &[8, 9],
+        keep_ids: true,
+        threads: 1,
+    };
+    let encoded = batch.run(pipeline, &mut || false).unwrap();
+    assert_eq!((encoded.ids, encoded.bounds), (ids, bounds), "{texts:?}");
 }
 
 /// Stopping early keeps the ids that taking them off one at a time would.
