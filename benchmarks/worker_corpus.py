@@ -37,6 +37,8 @@ def corpus_job(job: Job) -> Figures:
     from tokenry_tools import encode_corpus
 
     tokenizer, append_eos = _warm_tokenizer(job), job.get("append_eos", False)
+    if append_eos:
+        tokenizer = tokenizer.with_roles(eos_token="<|endoftext|>")
     with tempfile.TemporaryDirectory() as folder:
         seconds, corpus = timed(
             lambda: encode_corpus(tokenizer, job["input"], folder, append_eos=append_eos)

@@ -27,7 +27,7 @@ def test_a_tokenizer_goes_to_ranks_and_back_with_its_ids(
 def test_the_field_of_the_users_texts_reaches_the_check(tokenry, monkeypatch):
     seen = []
     monkeypatch.setattr(
-        library.Tokenizer, "save", lambda *_, format, check_texts: seen.extend(check_texts)
+        library.Tokenizer, "save", lambda *_, check_texts, **__: seen.extend(check_texts)
     )
     command = [
         "convert",

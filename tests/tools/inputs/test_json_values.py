@@ -68,3 +68,9 @@ def test_an_array_inside_an_object_does_not_give_its_last_record_alone(read, wri
 @pytest.mark.parametrize("first", ['[{"text": "a"}]', "[INFO] started", '{"text": "cut'])
 def test_json_lines_that_start_with_a_bad_line_are_still_json_lines(read, write, first):
     assert read(write("a.jsonl", first + '\n{"text": "b"}\n'), skip_bad=True) == ["b"]
+
+
+@pytest.mark.parametrize("top", ["```json", "// exported today"])
+def test_an_array_under_a_fence_or_comment_is_an_error_even_when_skipping(read, write, top):
+    with pytest.raises(InvalidFileError, match=r"line 1: .*no comments or Markdown fences"):
+        read(write("a.json", top + '\n[\n{"text": "a"},\n{"text": "b"}\n]'), skip_bad=True)

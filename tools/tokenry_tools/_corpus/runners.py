@@ -24,8 +24,8 @@ from tokenry_tools._inputs.records import Chat
 Advance = Callable[[int], object]
 
 # For fewer chats, starting processes takes longer than it saves.
-_CHATS_WORTH_PROCESSES = 1000
-_CHAT_BYTES_WORTH_PROCESSES = 2_000_000
+_CHATS_WORTH_PROCESSES = 2000
+_CHAT_BYTES_WORTH_PROCESSES = 3_000_000
 _ENCODER_FILE = "encoder"
 
 

@@ -49,7 +49,7 @@ def positions_of(index: Any, count: int, what: str) -> Numbers:
     if array.dtype.kind == "b":
         if len(array) != count:
             raise IndexError(f"{len(array)} booleans cannot choose from a corpus of {count}")
-        return every_number(count)[array]
+        return np.flatnonzero(array)
     outside = array[(array >= count) | (array < -count)]
     if len(outside):
         raise IndexError(f"{what} {outside[0]} is outside a corpus of {count}")

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -242,13 +243,18 @@ def _reporting_damage(input: Input, kind: str) -> Iterator[Any]:
 
 @contextmanager
 def _open_parquet(input: Input) -> Iterator[Any]:
-    with open_input(input) as (content, _), _reporting_damage(input, "Parquet"):
+    with open_input(input) as (content, _), _reporting_damage(input, "Parquet") as pyarrow:
         from pyarrow.parquet import ParquetFile
 
-        # Unbuffered, Arrow reads a row group's whole column at once.
-        yield ParquetFile(
-            content, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
-        )
+        # Arrow reads a file of its own without Python's lock.
+        path = input.path
+        with (
+            pyarrow.OSFile(bytes(path)) if isinstance(path, Path) else nullcontext(content) as file
+        ):
+            # Unbuffered, it reads a row group's whole column at once.
+            yield ParquetFile(
+                file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
 
 
 def _locate_all(input: Input, schema: Any, reading: Reading) -> ColumnPaths:

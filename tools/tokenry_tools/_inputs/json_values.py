@@ -23,6 +23,8 @@ _TOO_DEEP = "the JSON is nested too deep or has too long a number"
 _JSON_NAMES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 _JSON_NAMES |= {int: "a number", float: "a number", type(None): "null"}
 _ARRAY_START = re.compile(rb'\[\s*(?:[\[\]{"]|null|\Z)')
+# Lines that are no JSON, such as a comment or a Markdown fence.
+_PREAMBLE = re.compile(rb"\A(?:\s*[^\s\[{][^\n]*\n)+")
 _SPACE = re.compile(r"[ \t\r\n]*")
 _CHUNK = 1 << 20
 _LONGEST_LITERAL = 16  # Such as `-Infinity`, or a pair of escapes.
@@ -68,7 +70,8 @@ def spans_lines(head: bytes) -> bool:
 
     Read as JSON Lines, nearly every record of such a file would count as bad.
     """
-    first_line, _, rest = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    head = _PREAMBLE.sub(b"", head.removeprefix(codecs.BOM_UTF8))
+    first_line, _, rest = head.lstrip().partition(b"\n")
     first_line, rest = first_line.rstrip(), rest.lstrip()
     if _ARRAY_START.match(first_line):
         # A whole array with objects after it is only a bad line.
@@ -165,6 +168,8 @@ class _Scanner:
                 if may_be_cut and self._read_more():
                     continue
                 self._move_to(error.pos)
+                if self._text.startswith(("```", "//", "/*", "#"), error.pos):
+                    raise self._invalid("JSON has no comments or Markdown fences") from None
                 raise self._invalid(error.msg.removesuffix(" at").lower()) from None
             except (ValueError, RecursionError):
                 raise self._invalid(_TOO_DEEP) from None

@@ -66,5 +66,16 @@ def _write_file(file: IO[bytes], batches: Iterable[DocumentBatch], has_masks: bo
                     np.where(batch.mask, ids, _IGNORED_BY_THE_LOSS),
                 ]
             offsets = np.concatenate([[0], batch.lengths.cumsum()]).astype(np.int32)
-            lists = [pyarrow.ListArray.from_arrays(offsets, column) for column in columns]
+            lists = [_as_lists(column, offsets) for column in columns]
             writer.write_batch(pyarrow.record_batch(lists, schema=schema))
+
+
+def _as_lists(values: NDArray[Any], offsets: NDArray[Any]) -> Any:
+    """`pyarrow.array` would import pandas, which takes more memory than the whole export."""
+    import pyarrow
+
+    def wrap(array: NDArray[Any]) -> Any:
+        kind = pyarrow.from_numpy_dtype(array.dtype)
+        return pyarrow.Array.from_buffers(kind, len(array), [None, pyarrow.py_buffer(array)])
+
+    return pyarrow.ListArray.from_arrays(wrap(offsets), wrap(values))
