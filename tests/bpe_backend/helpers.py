@@ -172,10 +172,13 @@ def tiktoken_for(ranks, pattern, specials=None):
     )
 
 
-def assert_like_tokenizers(ours, path, texts):
-    """Ids, offsets, word ids and decoded text equal those of `tokenizers`."""
+def assert_like_tokenizers(ours, path, texts, drops_bytes=False):
+    """Ids, offsets, word ids and decoded text equal those of `tokenizers`.
+
+    Its offsets lag after a byte that the model drops, so there ours must hold their tokens' text.
+    """
     reference = tokenizers.Tokenizer.from_file(str(path))
-    for ids in assert_encodes_like(ours, reference, texts):
+    for ids in assert_encodes_like(ours, reference, texts, drops_bytes):
         assert ours.decode(ids) == decoded_by(reference, ids), ids
 
 
@@ -188,7 +191,7 @@ def decoded_by(reference, ids, skip_special_tokens=False):
     return text
 
 
-def assert_encodes_like(ours, reference, texts):
+def assert_encodes_like(ours, reference, texts, drops_bytes=False):
     """Compare every way to encode with a `tokenizers.Tokenizer`, and return the ids."""
     bare = {"add_special_tokens": False, "parse_special": True}
     rows = ours.encode_batch(texts, **bare).tolist()
@@ -197,7 +200,14 @@ def assert_encodes_like(ours, reference, texts):
         assert row == ours.encode(text, **bare) == expected.ids, ascii(text)
         found = ours.annotate(text, **bare)
         assert found.ids == expected.ids, ascii(text)
-        assert found.offsets == expected.offsets, ascii(text)
+        if drops_bytes and found.offsets != expected.offsets:
+            assert ours.decode_bytes(row) != text.encode(), ascii(text)
+            for token_id, (start, end) in zip(row, found.offsets, strict=True):
+                token, covered = ours.token_bytes(token_id), text[start:end]
+                assert token[0] in covered[0].encode(), ascii(text)
+                assert token[-1] in covered[-1].encode(), ascii(text)
+        else:
+            assert found.offsets == expected.offsets, ascii(text)
         assert found.word_ids == expected.word_ids, ascii(text)
     return rows
 

@@ -73,7 +73,8 @@ def test_cutting_a_long_text_for_threads_splits_no_added_token(seed, tmp_path):
     rng = random.Random(seed)
     path, reference, parts = with_random_tokens(rng, tmp_path)
     text = "".join(rng.choices(parts, k=60_000))
-    assert load(path, "native").encode_batch([text], threads=8)[0] == reference.encode(text).ids
+    batch = load(path, "native").encode_batch([text], threads=8, parse_special=True)
+    assert batch[0] == reference.encode(text).ids
 
 
 def test_a_token_of_whitespace_may_match_in_what_another_strips(engine, tmp_path):

@@ -9,14 +9,14 @@ from bpe_backend.random_pipelines import RandomPipeline
 from tokenry import LengthError, get_tokenizer
 
 MODELS = ["wordpiece", "unigram", "bpe", "bytes"]
-TEMPLATE = {"type": "BertProcessing", "cls": ["<s>", 1], "sep": ["<unk>", 0]}
+POST_PROCESSOR = {"type": "BertProcessing", "cls": ["<s>", 1], "sep": ["<unk>", 0]}
 
 
 def cases(model, folder, count):
-    """Yield a random pipeline with a template, on the kernel and on `tokenizers`."""
+    """Yield a random pipeline with a post-processor, on the kernel and on `tokenizers`."""
     for seed in range(SCALE * count):
         case = RandomPipeline(seed, model)
-        path = write_json(folder, case.content | {"post_processor": TEMPLATE})
+        path = write_json(folder, case.content | {"post_processor": POST_PROCESSOR})
         ours = load(path, "native", backend=model.replace("bytes", "bpe"))
         yield case, ours, get_tokenizer(path, backend="hf")
 
@@ -45,6 +45,7 @@ def test_a_padded_batch_is_the_same_however_it_is_cut_and_filled(model, tmp_path
                 "padding_side": rng.choice(["left", "right"]),
                 "truncation_side": rng.choice(["left", "right"]),
                 "add_special_tokens": rng.random() < 0.8,
+                "parse_special": True,
                 "pad_id": rng.choice([0, 2]),
                 "return_token_type_ids": True,
                 "return_special_tokens_mask": True,
@@ -57,7 +58,8 @@ def test_a_padded_batch_is_the_same_however_it_is_cut_and_filled(model, tmp_path
 def test_a_text_that_threads_share_has_the_ids_of_the_whole(model, tmp_path):
     for case, ours, reference in cases(model, tmp_path, 3):
         text = " ".join(case.texts(2500))
-        assert ours.encode_batch([text], threads=2).tolist() == [reference.encode(text)]
+        batch = ours.encode_batch([text], threads=2, parse_special=True)
+        assert batch.tolist() == [reference.encode(text, parse_special=True)]
 
 
 def test_truncation_reads_no_further_than_it_must(tmp_path):
@@ -65,7 +67,7 @@ def test_truncation_reads_no_further_than_it_must(tmp_path):
         "normalizer": None,
         "pre_tokenizer": {"type": "BertPreTokenizer"},
     }
-    engine = load(write_json(tmp_path, content), "native", backend="wordpiece")._engine
+    engine = load(write_json(tmp_path, content), "native", backend="wordpiece")._codec.plain_engine
 
     def first_ids(text):
         cutting, padding = ("longest_first", 8, False), (0, None, 1, False)

@@ -58,6 +58,27 @@ except KeyboardInterrupt:
     assert run_with_kernel(code) == "it still works"
 
 
+@pytest.mark.parametrize(
+    "call", ["tok.encode(text)", "tok.annotate(text)", "tok.count_batch(['a', text] * 2)"]
+)
+def test_ctrl_c_does_not_wait_for_a_text_that_has_no_cut(call, run_with_kernel):
+    code = f"""
+text = "ing" * 10_000_000
+threads = lambda: len(os.listdir("/proc/self/task"))
+def interrupt_once_at_work(*_):
+    if threads() > 1:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt_once_at_work)
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+try:
+    {call}
+except KeyboardInterrupt:
+    print(threads() > 1, tok.decode(tok.encode("it still works")))
+"""
+    assert run_with_kernel(code) == "True it still works"
+
+
 def test_a_child_forked_during_a_batch_finishes(run_with_kernel):
     code = """
 expected = tok.encode(words)

@@ -73,7 +73,8 @@ def test_bytes_without_a_token_are_dropped_as_in_tokenizers(ignore_merges, engin
     model["vocab"] = {name: i for name, i in model["vocab"].items() if name not in set(missing)}
     model["merges"] = [pair for pair in model["merges"] if not set(pair) & set(missing)]
     path = write_json(tmp_path, pipeline(model))
-    assert_like_tokenizers(load(path, engine), path, random_texts(text_count(engine)))
+    texts = random_texts(text_count(engine))
+    assert_like_tokenizers(load(path, engine), path, texts, drops_bytes=True)
 
 
 def test_tokens_that_spell_no_bytes_decode_as_themselves(engine, tmp_path):

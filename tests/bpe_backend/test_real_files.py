@@ -124,14 +124,15 @@ def test_tekken_matches_mistral_common(engine):
 def test_byte_level_json_matches_tokenizers(name, engine, tmp_path):
     folder = model_folder(name)
     content = json.loads((folder / "tokenizer.json").read_bytes())
-    # Templates and the trimming of offsets belong to the core.
+    # Special tokens around a text, and the trimming of offsets, are tested elsewhere.
     path = tmp_path / "tokenizer.json"
     path.write_text(json.dumps(content | {"post_processor": None}))
     ours = load(path, engine)
     added = {token["content"]: token["id"] for token in content["added_tokens"]}
     assert ours.get_vocab() == content["model"]["vocab"] | added
     texts = random_texts(text_count(engine) // 2, extra=list(added)[-30:])
-    assert_like_tokenizers(ours, path, texts + random_texts(text_count(engine) // 2, seed=1))
+    texts += random_texts(text_count(engine) // 2, seed=1)
+    assert_like_tokenizers(ours, path, texts, drops_bytes="SmolLM2" in name)
 
 
 def test_vocab_and_merges_files_match_their_tokenizer_json(engine):

@@ -78,7 +78,9 @@ def test_a_files_own_regex_is_read_as_oniguruma_reads_it(pattern, engine, tmp_pa
 def test_a_callers_pattern_is_read_as_tiktoken_reads_it(pattern, any_engine, tmp_path):
     ranks = trained_ranks()
     ours = load(write_ranks(tmp_path, ranks), any_engine, pattern=pattern)
-    assert_like_tiktoken(ours, tiktoken_for(ranks, pattern), random_texts(text_count(any_engine)))
+    # tiktoken drops the text between two matches, which we keep as a piece.
+    reference = tiktoken_for(ranks, f"(?:{pattern})|(?:(?!{pattern})(?s:.))+")
+    assert_like_tiktoken(ours, reference, random_texts(text_count(any_engine)))
 
 
 @pytest.mark.parametrize("name", KNOWN)

@@ -29,7 +29,7 @@ def test_words_are_encoded_as_in_running_text(repo, backend):
         reference.pre_tokenizer.add_prefix_space = reference.post_processor.add_prefix_space = True
     tok = get_tokenizer(hub_folder(repo), backend=backend)
     ours, theirs = (
-        tok.annotate(WORDS, WORDS[:2]),
+        tok.annotate(WORDS, WORDS[:2], parse_special=True),
         reference.encode(WORDS, WORDS[:2], is_pretokenized=True),
     )
     assert (ours.ids, ours.word_ids, ours.type_ids) == (
@@ -39,11 +39,13 @@ def test_words_are_encoded_as_in_running_text(repo, backend):
     )
     for token, mine, other in zip(ours.tokens, ours.offsets, theirs.offsets, strict=True):
         assert mine == other or (backend, token) == ("sentencepiece", "▁")
-    assert tok(WORDS, WORDS[:2], is_split_into_words=True)["input_ids"] == theirs.ids
+    inputs = tok(WORDS, WORDS[:2], is_split_into_words=True, parse_special=True)
+    assert inputs["input_ids"] == theirs.ids
 
 
 def test_words_equal_the_sentence_on_every_backend(each):
-    spaced = each.tokenize("cat") != each.tokenize(" cat") and each.backend != "sentencepiece"
+    bare = each.tokenize("cat")
+    spaced = bare != each.tokenize(" cat") and not bare[0].startswith("▁")
     encoding = each.annotate(["the", "", "cat", "sat"], add_special_tokens=False)
     assert encoding.tokens == each.tokenize(" " * spaced + "the cat sat")
     assert set(encoding.word_ids) == {0, 2, 3}
@@ -54,11 +56,8 @@ def test_an_offset_is_not_trimmed_for_a_space_that_is_not_there(backend):
     tok = get_tokenizer(
         hub_folder("FacebookAI/roberta-base"), backend=backend, add_prefix_space=True
     )
-    assert tok.annotate("<s>Rain fell", add_special_tokens=False).offsets == [
-        (0, 3),
-        (3, 7),
-        (8, 12),
-    ]
+    encoding = tok.annotate("<s>Rain fell", add_special_tokens=False, parse_special=True)
+    assert encoding.offsets == [(0, 3), (3, 7), (8, 12)]
 
 
 def test_offsets_count_the_callers_own_characters(each):
