@@ -3,18 +3,21 @@
 `TOKENRY_TEST_CORPORA` may name a folder of JSON Lines files, to compare on all of their texts.
 """
 
+import functools
 import json
 import os
+import unicodedata
 from pathlib import Path
 
 import pytest
 import tokenizers
-from bpe_backend.helpers import SCALE, assert_encodes_like, decoded_by, load, random_texts
+from bpe_backend.helpers import SCALE, decoded_by, load, random_texts
 from bpe_backend.random_pipelines import TRICKY
 from bpe_backend.test_real_files import BYTE_LEVEL
 
 import tiny
 from support import hub_folder, model_folder, run_python, shared
+from tokenry import from_files
 
 BACKENDS = {
     "json/clip_base": "bpe",
@@ -40,7 +43,16 @@ def both(name, engine, folder):
 
 
 def assert_alike(ours, reference, texts):
-    for ids in assert_encodes_like(ours, reference, texts):
+    bare = {"add_special_tokens": False, "parse_special": True}
+    mended = functools.cache(lambda: from_files(ours.to_files(), backend="hf"))
+    for text, ids in zip(texts, ours.encode_batch(texts, **bare).tolist(), strict=True):
+        expected, found = reference.encode(text), ours.annotate(text, **bare)
+        assert ids == ours.encode(text, **bare) == found.ids == expected.ids, ascii(text)
+        assert found.word_ids == expected.word_ids, ascii(text)
+        if found.offsets != expected.offsets:
+            # Those of `tokenizers` lag after a control character that the map removes.
+            assert any(unicodedata.category(character) == "Cc" for character in text), ascii(text)
+            assert found.offsets == mended().annotate(text, **bare).offsets, ascii(text)
         assert ours.decode(ids) == decoded_by(reference, ids), ids
 
 

@@ -229,7 +229,9 @@ class _Parser:
         may_be_empty = self.alternatives(depth, fold or kind == "?i:")
         if kind == "?i:" and self.oniguruma and _may_match_ligature(self.source[start : self.at]):
             raise self.unsupported("letters that a ligature may match, with case ignored")
-        if kind.startswith("?<") and any(isinstance(it, str) for it in self.parts[first_inside:]):
+        if kind.startswith("?<") and any(
+            isinstance(part, str) for part in self.parts[first_inside:]
+        ):
             raise self.unsupported("a look-behind with more than characters and sets")
         self.take(")")
         self.parts.append(")")

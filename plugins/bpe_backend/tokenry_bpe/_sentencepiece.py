@@ -171,7 +171,8 @@ class NormalizingBackend:
         return spans
 
     def encode_batch(self, texts: Sequence[str], threads: int) -> list[memoryview]:
-        ids, bounds = map(memoryview, self._engine.encode_batch(list(texts), (), (), threads))
+        flat, bounds = self._engine.encode_batch(list(texts), (), (), threads)
+        ids = memoryview(flat)
         return [ids[start:end] for start, end in pairwise(bounds)]
 
     def decode(self, ids: Sequence[int]) -> bytes:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import string
 import unicodedata
-from functools import lru_cache
+from collections.abc import Callable
 
 from tokenry.plugin import Source
 
 RULES = ("plain_quotes", "bare_words", "printable_nfc")
+_MOST_KEPT_CHARACTERS = 2**16
 _QUOTES = re.compile("``|''")
 _BARE = str.maketrans("▁", " ", string.punctuation)
 _PRINTABLE = {
@@ -38,6 +39,19 @@ def normalizer_for(source: Source) -> Normalizer | BareWords | Printable:
     return normalizer
 
 
+class _LazyTable(dict[int, str]):
+    """A table for `str.translate`, which works out each character when it first meets it."""
+
+    def __init__(self, rewrite: Callable[[str], str]) -> None:
+        self._rewrite = rewrite
+
+    def __missing__(self, code: int) -> str:
+        new = self._rewrite(chr(code))
+        if len(self) < _MOST_KEPT_CHARACTERS:
+            self[code] = new
+        return new
+
+
 class Normalizer:
     """Plain quotes, then no accents, then lower case, each if asked for."""
 
@@ -47,7 +61,7 @@ class Normalizer:
             strip_accents,
             lowercase,
         )
-        self._character = lru_cache(maxsize=2**16)(self._folded)
+        self._table = _LazyTable(self._folded)
 
     def _folded(self, text: str) -> str:
         if self._strip_accents:
@@ -64,7 +78,7 @@ class Normalizer:
         if text.isascii():
             return text.lower() if self._lowercase else text
         # A character at a time, as `tokenizers` does it: a final sigma is no different.
-        return "".join(map(self._character, text))
+        return text.translate(self._table)
 
     def align(self, text: str) -> list[tuple[int, int]]:
         """Return, for each normalised character, its span in `text`."""
@@ -76,7 +90,7 @@ class Normalizer:
             if index in quotes:
                 spans.append((index, index + 2))
             elif index - 1 not in quotes:
-                spans += [(index, index + 1)] * len(self._character(character))
+                spans += [(index, index + 1)] * len(self._table[ord(character)])
         return spans
 
 

@@ -42,7 +42,7 @@ def _read_vocabulary(file: SourceFile) -> dict[str, int]:
             raise file.invalid("it lists a token twice")
         return {name: token_id for token_id, name in enumerate(names)}
     vocab = file.json()
-    if not isinstance(vocab, dict) or any(type(it) is not int for it in vocab.values()):
+    if not isinstance(vocab, dict) or any(type(value) is not int for value in vocab.values()):
         raise file.invalid("it does not map each token to an id")
     return vocab
 

@@ -130,7 +130,8 @@ impl Fused {
     #[cold]
     fn fill(&self, character: char) -> u64 {
         let mut head = NOT_SOLO << 56;
-        if let Some(output) = self.solo_output(character).filter(|it| it.len() <= MAX_BYTES) {
+        if let Some(output) = self.solo_output(character).filter(|output| output.len() <= MAX_BYTES)
+        {
             let bytes = u128::from_le_bytes(block(output.as_bytes()));
             self.tails[character as usize].store((bytes >> 56) as u64, Relaxed);
             head = (bytes as u64) << 8 >> 8 | (output.len() as u64 + 1) << 56;

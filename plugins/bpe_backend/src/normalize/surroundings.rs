@@ -19,13 +19,15 @@ impl Normalizers {
         for pass in &self.0 {
             around = match pass {
                 Pass::Nfc => around.solo_part(|character| !CLASSES.has(character, NFC_ACTIVE)),
-                Pass::Fused(fused) => around.solo_part(|it| fused.is_solo(it)).map(|text| {
-                    let mut out = String::new();
-                    for character in text.chars() {
-                        fused.push_solo(character, &mut out);
-                    }
-                    Some(out)
-                })?,
+                Pass::Fused(fused) => {
+                    around.solo_part(|character| fused.is_solo(character)).map(|text| {
+                        let mut out = String::new();
+                        for character in text.chars() {
+                            fused.push_solo(character, &mut out);
+                        }
+                        Some(out)
+                    })?
+                }
                 Pass::Spaces(_, step) | Pass::Other(step) => around.through(step)?,
             };
             if around.left.is_empty() || around.right.is_empty() {

@@ -45,14 +45,16 @@ def character_map_steps(charsmap: bytes, spared: Collection[str] = ()) -> list[d
 
     # A spared piece that the map would change goes through it as a noncharacter.
     mapped = {character for character, _, result in firsts if result is not None}
-    changed = sorted((it for it in spared if not mapped.isdisjoint(it)), key=len, reverse=True)
+    changed = sorted(
+        (piece for piece in spared if not mapped.isdisjoint(piece)), key=len, reverse=True
+    )
     if len(changed) > len(_CODES):
         raise ValueError(f"its character map has to spare more than {len(_CODES)} pieces")
     codes = dict(zip(changed, _CODES, strict=False))
 
     encoded = b2a_base64(charsmap, newline=False).decode()
     return [
-        *(_replace("String", it, _STAND_IN) for it in (_BARRIER, _GAP, *codes.values())),
+        *(_replace("String", marker, _STAND_IN) for marker in (_BARRIER, _GAP, *codes.values())),
         *(_replace("String", piece, code) for piece, code in codes.items()),
         *_parting_steps(_condensed(rules), spared),
         {"type": "Precompiled", "precompiled_charsmap": encoded},
@@ -72,7 +74,9 @@ def _parting_steps(rules: list[Rule], spared: Collection[str]) -> list[dict[str,
     followers = {character for rule in rules for part in rule[1:] for character in part}
     follower = rf"(?=[\p{{M}}{_EXTENDERS}{_members(followers)}])"
     bases = {character for rule in rules for character in rule[0]}
-    not_spared = "".join(f"(?<!{''.join(map(_set, it))})" for it in spared if it[-1] in bases)
+    not_spared = "".join(
+        f"(?<!{''.join(map(_set, piece))})" for piece in spared if piece[-1] in bases
+    )
     joining = "|".join(f"(?<={''.join(map(_set, rule[:-1]))}){_set(rule[-1])}" for rule in rules)
     unless_joining = f"(?!(?={_set(followers)}){not_spared}(?:{joining}))" if rules else ""
     return [

@@ -59,7 +59,7 @@ def ranked_by_score(scores: Mapping[str, float]) -> list[str]:
         merges = {token: merge for token in tied if (merge := _last_merge(token, scores))}
         if len(merges) > 1:
             rivals.update(merges)
-            ranked[place] = _leftmost_first(merges) + [it for it in tied if it not in merges]
+            ranked[place] = _leftmost_first(merges) + [name for name in tied if name not in merges]
     if rivals:
         _refuse_overtaking(rivals, scores)
     return ranked
@@ -107,7 +107,10 @@ def _leftmost_first(merges: Mapping[str, Merge]) -> list[str]:
     for token, (left, right) in merges.items():
         # A step that also forms the symbol has been taken on the left by the time that it exists.
         shared = _steps_to(right, merges)
-        from_left[right] += [token, *(it for it in _steps_to(left, merges) if it not in shared)]
+        from_left[right] += [
+            token,
+            *(step for step in _steps_to(left, merges) if step not in shared),
+        ]
         from_right[left].append(token)
 
     order: TopologicalSorter[str | tuple[str]] = TopologicalSorter(dict.fromkeys(merges, ()))
@@ -139,8 +142,8 @@ def _steps_to(token: str, merges: Mapping[str, Merge]) -> list[str]:
 
 def _refuse_overtaking(rivals: Set[str], scores: Mapping[str, float]) -> None:
     """Refuse a token that scores above a tied part of it. It may take a symbol from a rival."""
-    starts, ends = {it[:2] for it in rivals}, {it[-2:] for it in rivals}
-    for token in (it for it in scores if it[:2] in starts or it[-2:] in ends):
+    starts, ends = {name[:2] for name in rivals}, {name[-2:] for name in rivals}
+    for token in (name for name in scores if name[:2] in starts or name[-2:] in ends):
         for part in _last_merge(token, scores) or ():
             if part in rivals and scores[part] < scores[token]:
                 raise ValueError(

@@ -171,7 +171,7 @@ impl CharacterBpe {
             [Some(name), name.strip_suffix(suffix)]
                 .into_iter()
                 .flatten()
-                .any(|it| it.chars().count() == 1)
+                .any(|stem| stem.chars().count() == 1)
         };
         *whole_pieces
             || tokens.has(id as usize, EMITTED)
