@@ -16,8 +16,8 @@ from gguf_format.helpers import hard_texts, large
 import tiny
 from support import hub_folder, shared
 from tokenry import ConversionError, from_files, get_tokenizer
-from tokenry.plugin import character_map_steps
 from tokenry_bpe._patterns import CL100K, R50K
+from tokenry_pretrained import character_map_steps
 
 
 def converted(tok):

@@ -95,8 +95,11 @@ pub struct Memory {
     misses: Misses,
 }
 
+/// The normalised text, and a search's memory.
+type Kept = Box<(Vec<u8>, Memory)>;
+
 thread_local! {
-    static KEPT: Cell<Option<Box<(Vec<u8>, Memory)>>> = const { Cell::new(None) };
+    static KEPT: Cell<Option<Kept>> = const { Cell::new(None) };
 }
 
 /// Appends the found ids of a normalised text.
