@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,11 +17,9 @@ from tokenry_tools._cli.show import check_page_path
 from tokenry_tools._cli.sources import Texts
 from tokenry_tools._html.page import measurements_page
 from tokenry_tools._inputs.reading import Reading
+from tokenry_tools._measuring.documents import Documents, Portion
 from tokenry_tools._measuring.measurement import Meter
 from tokenry_tools._measuring.report import FIGURES, Row, as_row
-
-if TYPE_CHECKING:
-    from tokenry_tools._measuring.documents import Portion
 
 _CONTEXT = 20
 
@@ -52,9 +50,6 @@ def compare(
     Name further tokenizers with --with. With --backend given twice or more, it also finds the
     first place where each backend differs from the first.
     """
-    # Every command imports this module, and most have no use for the parsers.
-    from tokenry_tools._measuring.documents import Documents
-
     check_page_path(html, paths)
     texts = Texts(paths, text, gitignore)
     entrants = [_Entrant(name, tokenizer) for name, tokenizer in choice.load_all()]
@@ -106,17 +101,17 @@ class _Check:
     other: _Entrant
     difference: dict[str, Any] | None = None
 
-    def look(self, portion: "Portion", keywords: dict[str, Any]) -> None:
+    def look(self, portion: Portion, keywords: dict[str, Any]) -> None:
         if self.difference is not None:
             return
-        texts, tokenizers = portion.batch.documents, (self.first.tokenizer, self.other.tokenizer)
+        texts, tokenizers = portion.documents, (self.first.tokenizer, self.other.tokenizer)
         first, other = (tokenizer.encode_batch(texts, **keywords) for tokenizer in tokenizers)
         if first != other:
             number = next(at for at in range(len(texts)) if first[at] != other[at])
             sides = list(zip(tokenizers, (first[number], other[number]), strict=True))
             self.difference = {"path": portion.path, **_locate(texts[number], sides, keywords)}
             if portion.is_data_set:
-                self.difference["record"] = portion.batch.records[number]
+                self.difference["record"] = portion.records[number]
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -138,7 +133,7 @@ def _backend_checks(entrants: list[_Entrant], backends: int) -> list[_Check]:
 def _measure(
     entrants: list[_Entrant],
     checks: list[_Check],
-    portions: Iterator["Portion"],
+    portions: Iterator[Portion],
     add_special_tokens: bool | None,
     parse_special: bool | None,
 ) -> dict[tuple[_Entrant, str | None], Meter]:
@@ -147,7 +142,7 @@ def _measure(
     for portion in portions:
         adds = portion.adds_special_tokens(add_special_tokens)
         groups: defaultdict[str | None, list[str]] = defaultdict(list)
-        for text, group in zip_longest(portion.batch.documents, portion.batch.groups):
+        for text, group in zip_longest(portion.documents, portion.groups):
             groups[group].append(text)
         for group, texts in groups.items():
             for entrant in entrants:

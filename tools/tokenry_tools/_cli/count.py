@@ -14,11 +14,11 @@ from tokenry_tools._cli import options
 from tokenry_tools._cli.output import counted, print_json, print_table
 from tokenry_tools._cli.sources import Texts
 from tokenry_tools._inputs.reading import Reading
+from tokenry_tools._measuring.documents import Documents, Portion
 from tokenry_tools._measuring.lengths import PERCENTILES, summarize
 
 if TYPE_CHECKING:
     from tokenry_tools._inputs.records import Chat
-    from tokenry_tools._measuring.documents import Portion
 
 
 @click.command()
@@ -62,9 +62,6 @@ def count(
 
     With --field, --format or --chat, it counts the documents in them, as `corpus` does.
     """
-    # Every command imports this module, and most have no use for the parsers.
-    from tokenry_tools._measuring.documents import Documents
-
     if train_on and not chat:
         raise click.UsageError("--train-on needs --chat.")
     if chat and (add_special_tokens or parse_special):
@@ -132,27 +129,27 @@ class _Counter:
         annotated = self.tokenizer.annotate_chat(messages, tools=tools, train_on=self.train_on)
         return len(annotated.ids), sum(annotated.assistant_mask)
 
-    def tally(self, portions: Iterator["Portion"]) -> _Tally:
+    def tally(self, portions: Iterator[Portion]) -> _Tally:
         tally = _Tally()
         rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for portion in portions:
-            batch, row, lengths = portion.batch, rows[portion.path], self._lengths(portion)
+            row, lengths = rows[portion.path], self._lengths(portion)
             row["tokens"] += sum(lengths)
             if portion.is_data_set:
                 row["documents"] += len(lengths)
             if self.train_on in ("all", "last"):
-                row["assistant_tokens"] += sum(learnt for _, learnt in batch.documents)
+                row["assistant_tokens"] += sum(learnt for _, learnt in portion.documents)
             tally.lengths.update(lengths)
-            for group, length in zip(batch.groups, lengths, strict=False):
+            for group, length in zip(portion.groups, lengths, strict=False):
                 tally.groups[group][length] += 1
         tally.files = [{"path": path, **row} for path, row in rows.items()]
         return tally
 
-    def _lengths(self, portion: "Portion") -> list[int]:
+    def _lengths(self, portion: Portion) -> list[int]:
         if self.train_on is not None:
-            return [length for length, _ in portion.batch.documents]
+            return [length for length, _ in portion.documents]
         return self.tokenizer.count_batch(
-            portion.batch.column,
+            portion.column,
             add_special_tokens=portion.adds_special_tokens(self.add_special_tokens),
             parse_special=self.parse_special,
         ).tolist()

@@ -1,8 +1,9 @@
 """What `count` and `compare` read: whole files as `wc` does, or data sets as `corpus` does."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,9 @@ import click
 from tokenry import OptionError, TokenryError
 from tokenry_tools._cli.sources import Texts, is_folder, leaving_out
 from tokenry_tools._files import STANDARD_INPUT, walk, walk_store
-from tokenry_tools._inputs.batches import Batch
 from tokenry_tools._inputs.folders import is_saved_dataset
-from tokenry_tools._inputs.formats import segments
-from tokenry_tools._inputs.reader import Reader
 from tokenry_tools._inputs.reading import Reading
-from tokenry_tools._inputs.source import ARROW_FORMATS, Input, format_of
+from tokenry_tools._inputs.source import ARROW_FORMATS, format_of
 from tokenry_tools._measuring.progress import progress_bar
 from tokenry_tools._storage.paths import Location, locate, shown
 
@@ -29,8 +27,16 @@ class Portion:
     """Some documents of one file. A whole file is a single document."""
 
     path: str
-    batch: Batch
     is_data_set: bool
+    column: Any
+    """The documents: a list, or an Arrow array of strings."""
+    groups: Sequence[str] = ()
+    records: Sequence[int] = ()
+    """Each document's number in its data set."""
+
+    @cached_property
+    def documents(self) -> list[Any]:
+        return self.column if isinstance(self.column, list) else self.column.to_pylist()
 
     def adds_special_tokens(self, asked: bool | None) -> bool:
         """A data set's documents get none unless asked, so that counts agree with `corpus`."""
@@ -54,7 +60,7 @@ class Documents:
                 "--field, --format, --by and --chat are for files and standard input, not --text."
             )
         self._looks_for_records = looks_for_records
-        self._bar = progress_bar(progress, None, "B")
+        self._bar = progress_bar(progress, "B")
         self._documents = 0
 
     def close(self) -> None:
@@ -82,10 +88,14 @@ class Documents:
     def _whole(self, files: Iterable[tuple[str, str]]) -> Iterator[Portion]:
         self._bar.total = None  # files are found as they are read
         for path, content in files:
-            yield Portion(path, Batch([content]), is_data_set=False)
+            yield Portion(path, is_data_set=False, column=[content])
             self._advance(1, len(content.encode()))
 
     def _records(self, path: str, convert: Callable[[Any], Any] | None) -> Iterator[Portion]:
+        # Whole files have no use for the parsers, which are slow to import.
+        from tokenry_tools._inputs.formats import segments
+        from tokenry_tools._inputs.reader import Reader
+
         reader, location = Reader(self._reading), locate(path)
         in_folder = path != STANDARD_INPUT and is_folder(location)
         follows_git = self._texts.gitignore and in_folder and isinstance(location, Path)
@@ -97,14 +107,14 @@ class Documents:
                 name = str(location / input.name)
             else:
                 name = str(input) if in_folder or len(inputs) > 1 else shown(path)
-            yield Portion(name, Batch([]), is_data_set=True)  # so that an empty file is listed
+            yield Portion(name, is_data_set=True, column=[])  # so that an empty file is listed
             records = 0
             for segment in segments(input, self._reading, _SEGMENT_BYTES):
                 for batch in reader.batches(segment, convert):
                     batch.first_record = records
                     records += batch.record_count
                     has_groups = has_groups or any(group != "null" for group in batch.groups)
-                    yield Portion(name, batch, is_data_set=True)
+                    yield Portion(name, True, batch.column, batch.groups, batch.records)
                     self._advance(len(batch), 0)
                 self._advance(0, segment.size)
         reader.report_skipped()
@@ -143,7 +153,7 @@ class Documents:
                 return False
             if formats & set(ARROW_FORMATS):
                 return True
-            return _starts_with_text(Reader(Reading()).find([path])[0])
+            return _starts_with_text(path)
         except (TokenryError, OSError):
             return False  # reading it as text will tell the cause
 
@@ -152,9 +162,13 @@ def _is_binary_table(location: Location) -> bool:
     return format_of(location) in ARROW_FORMATS
 
 
-def _starts_with_text(input: Input) -> bool:
+def _starts_with_text(path: str) -> bool:
+    from tokenry_tools._inputs.reader import Reader
+
+    reader = Reader(Reading(skip_bad=True))
+    input = reader.find([path])[0]
     if input.is_pipe:
         return False  # looking would use it up
-    batches: Any = Reader(Reading(skip_bad=True)).batches(input)
+    batches: Any = reader.batches(input)
     with closing(batches):
         return bool(next(batches, None))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -135,7 +136,7 @@ def measure(
         raise TypeError(f"Expected a Tokenizer from get_tokenizer, not {tok!r:.80}")
     _check_holds_texts(texts)
     meter = Meter(tok)
-    with progress_bar(progress, None, " texts") as bar:
+    with closing(progress_bar(progress, " texts")) as bar:
         for batch in _batches(texts):
             meter.add(batch, add_special_tokens, parse_special)
             bar.update(len(batch))
