@@ -14,7 +14,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from tokenry.plugin import bytes_to_name
 
-# What some normalizer, splitter or grapheme rule treats in its own way.
+# What some normalizer, pre-tokenizer or grapheme rule treats in its own way.
 TRICKY = [
     "▁_ ",
     ["``", "''", "  ", "<unk>", "<0x41>", "##", "</w>", "<s>", "＜s＞"],
@@ -75,14 +75,14 @@ class RandomPipeline:
         ]
         self.is_byte_level = model == "bytes"
         normalizers = [self.normalizer() for _ in range(self.pick(0, 1, 1, 2, 4))]
-        splitters = [self.splitter() for _ in range(self.pick(0, 1, 1, 2, 3))]
+        pre_tokenizers = [self.pre_tokenizer() for _ in range(self.pick(0, 1, 1, 2, 3))]
         if self.is_byte_level:
-            splitters = [step for step in splitters if step["type"] != "Metaspace"]
-            splitters.append(byte_level(self.flip() and not splitters, self.flip()))
+            pre_tokenizers = [step for step in pre_tokenizers if step["type"] != "Metaspace"]
+            pre_tokenizers.append(byte_level(self.flip() and not pre_tokenizers, self.flip()))
         self.content = pipeline(
             {"type": "BPE", "vocab": {}, "merges": []},
             normalizer={"type": "Sequence", "normalizers": normalizers},
-            pre_tokenizer={"type": "Sequence", "pretokenizers": splitters},
+            pre_tokenizer={"type": "Sequence", "pretokenizers": pre_tokenizers},
             decoder=byte_level() if self.is_byte_level else self.decoder(),
         )
         make = {"wordpiece": self.wordpiece, "unigram": self.unigram}.get(model, self.bpe)
@@ -129,7 +129,7 @@ class RandomPipeline:
             "split": self.flip(),
         }
 
-    def splitter(self):
+    def pre_tokenizer(self):
         behavior = self.pick(*BEHAVIORS)
         return self.pick(
             {"type": self.pick("Whitespace", "WhitespaceSplit", "BertPreTokenizer")},
