@@ -66,7 +66,7 @@ def corpus(bench: Bench) -> Iterator[Table]:
 
 
 def corpus_memory(bench: Bench) -> Iterator[Table]:
-    size = bench.megabytes(80)
+    size = bench.megabytes(50)
     note = (
         "The whole process, with documents of about 2,000 characters. The larger input repeats the "
         "smaller one ten times. Each export is of a shuffled view."
