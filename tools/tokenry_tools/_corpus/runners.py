@@ -53,7 +53,9 @@ def run_here(
             advance(size)
 
     def blocks_ahead() -> int:
-        return 1 + -(-workers // max(tasks_left, 1))
+        # Two blocks for each core, however many tasks share them, so that memory stays flat.
+        running = min(max(tasks_left, 1), workers)
+        return 2 * workers // running - 1
 
     with ExitStack() as stack:
         task_pool, block_pool = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
