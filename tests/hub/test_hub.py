@@ -2,6 +2,7 @@ import logging
 import shutil
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -126,6 +127,39 @@ def test_a_partly_cached_repo_is_not_taken_for_whole(hub, chat_model, names):
         get_tokenizer("org/chat")
     hub.outages = []
     assert get_tokenizer("org/chat").chat_template == tiny.CHAT
+
+
+@pytest.fixture
+def mirrored(hub, chat_model):
+    """Cache all but the chat template, behind a mirror that leaves no notes of absent files."""
+    hub.names_commit_of_absent = False
+    for name in ("config.json", "tokenizer_config.json", "tokenizer.json"):
+        huggingface_hub.hf_hub_download("org/chat", name)
+
+
+@pytest.mark.usefixtures("mirrored")
+@pytest.mark.parametrize("lost", ["download", "link", "blob", "both"])
+def test_a_file_that_was_lost_is_missed_without_notes_too(hub, lost):
+    if lost == "download":
+        hub.faults = [403]
+        with pytest.raises(huggingface_hub.errors.HfHubHTTPError):
+            huggingface_hub.hf_hub_download("org/chat", "chat_template.jinja")
+    else:
+        link = Path(huggingface_hub.hf_hub_download("org/chat", "chat_template.jinja"))
+        for path in {"link": [link], "blob": [link.resolve()], "both": [link.resolve(), link]}[
+            lost
+        ]:
+            path.unlink()
+    with pytest.raises(OfflineError):
+        get_tokenizer("org/chat", offline=True)
+    assert get_tokenizer("org/chat").chat_template == tiny.CHAT
+
+
+@pytest.mark.usefixtures("mirrored")
+def test_a_cut_download_of_weights_does_not_hold_up_the_tokenizer():
+    link = Path(huggingface_hub.hf_hub_download("org/chat", "chat_template.jinja"))
+    (link.resolve().parent / f"{'a' * 64}.incomplete").touch()
+    assert get_tokenizer("org/chat", offline=True).chat_template == tiny.CHAT
 
 
 def test_a_file_that_the_cached_list_names_is_missed_by_name(hub, chat_model):
