@@ -13,7 +13,6 @@ from tokenry import (
     InvalidFileError,
     MissingFileError,
     OptionError,
-    TokenryWarning,
     from_files,
     get_tokenizer,
 )
@@ -80,12 +79,9 @@ def test_merges_in_any_order_give_transformers_ids(tmp_path):
         assert tok.encode(text) == theirs(text)["input_ids"]
 
 
-def test_merges_without_counts_are_used_with_a_warning():
+def test_merges_without_counts_are_used():
     codes = folders.CLASSES["Bertweet"][0]["bpe.codes"].replace(b" 7\n", b"\n")
-    with pytest.warns(TokenryWarning, match="no counts"):
-        assert load("Bertweet", {"bpe.codes": codes})(folders.TEXT) == load("Bertweet")(
-            folders.TEXT
-        )
+    assert load("Bertweet", {"bpe.codes": codes})(folders.TEXT) == load("Bertweet")(folders.TEXT)
 
 
 def test_tokens_point_at_their_text_and_words():

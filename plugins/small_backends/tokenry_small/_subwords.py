@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import heapq
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from tokenry.plugin import Source, SourceFile, Spans, TokenryWarning
+from tokenry.plugin import Source, SourceFile, Spans
 from tokenry_small._vocabulary import Found, TokenTable, spans
 
 Ranks = dict[tuple[str, ...], int]
@@ -143,12 +142,4 @@ def fastbpe(source: Source) -> Subwords:
     vocab = {name: token_id for token_id, name in enumerate(names)}
     if len(vocab) < len(names):
         raise source.file.invalid("it lists a token twice")
-    codes = source.files["bpe.codes"]
-    if len(codes.lines()[-1].split()) == 2:
-        warnings.warn(
-            f"{codes.location} has no counts after its merges, so transformers uses none of them "
-            "and gives other ids. Check which ids the model was trained with.",
-            TokenryWarning,
-            stacklevel=2,
-        )
-    return Subwords(vocab, _ranks(codes), source)
+    return Subwords(vocab, _ranks(source.files["bpe.codes"]), source)
