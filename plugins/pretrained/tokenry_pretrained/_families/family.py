@@ -53,53 +53,69 @@ class Family(NamedTuple):
 
     The family *builds* the tokenizer when there is no `tokenizer.json` and the vocabulary is in
     its `format`. Otherwise only its defaults for roles, inputs, languages and decoding count.
+    Most families need only the first four fields.
+
+    Attributes:
+        format: The kind of vocabulary: `"sentencepiece"`, `"ranks"` for tiktoken's format,
+            `"vocab.txt"` for WordPiece, or `"vocab.json"` for BPE with a `merges.txt`. With
+            `algorithm`, it is a backend's name.
+        roles: Each role's token, as `roles` spells them.
+        single: What goes around one text, such as `"cls A sep"`. `A` is the text, and the other
+            words are roles or tokens. A role that ends in `?` may be absent. Without this field,
+            the keys `add_bos_token` and `add_eos_token` decide.
+        pair: The same for two texts, `A` and `B`. A word that ends in `:1` has the type id 1.
+            With `single` and no `pair`, a pair is an error.
+        config: The keys of `tokenizer_config.json` that the class reads, with their defaults.
+        type_ids: Whether the model takes `token_type_ids`.
+        rules: What the class does to a SentencePiece model. The manual's page on plugins lists
+            the rules.
+        appended: Special tokens that the class numbers after the file's own.
+        numbered: Returns such tokens, given the first id after the file's. Use it in place of
+            `appended` where a config may give one of those ids another name.
+        pattern: For `"vocab.json"`, a regex that, with NFC, replaces GPT-2's pre-tokenizer.
+        options: The backend's options that the class sets, such as a rank file's `pattern`.
+        rewrite: Changes the vocabulary's bytes as the class does, given the config's added
+            tokens by id.
+        files: The vocabulary's file, if it has an unusual name, and then those that go with it.
+        pipeline: The parts of `tokenizer.json` that differ from BERT's, for `"vocab.txt"`, or
+            from GPT-2's, for `"vocab.json"`.
+        algorithm: The family's own algorithm, which its backend gets as an option.
+        passed: The keys of `config` that are that algorithm's options.
+        rules_if: Keys of `config`, each with the further rule that it turns on.
+        lstrip: The roles whose tokens take the whitespace before them.
+        rstrip: The roles whose tokens take the whitespace after them.
+        languages: How languages enter the post-processor.
+        decoding: What the class does to decoded text.
+        traits: The smaller ways in which the class differs from the others.
+        extra: The extra that has the real family, where this one only stands in for it.
+        needs: What the class needs and Tokenry lacks. A load is then refused, with these words.
+        needs_unless: Keys that make the class need such a thing, each with its harmless value and
+            the words for the need.
     """
 
-    # "vocab.txt", "vocab.json", "sentencepiece", "ranks", or with `algorithm` a backend.
     format: str | None = None
-    # Each role's token.
     roles: Mapping[str, str] = {}
-    # The post-processor. `A` and `B` are the texts, other words are roles or tokens, `:1` is a type
-    # id, and a role with `?` may be absent. Without them, `add_bos_token` and `add_eos_token` say.
     single: str | None = None
     pair: str = ""
-    # The keys of `tokenizer_config.json` that the class reads, with their defaults.
     config: Mapping[str, Any] = {}
-    # Whether the model takes `token_type_ids`.
     type_ids: bool = False
-    # What is done to a SentencePiece model, as `docs/plugins.md` lists.
     rules: frozenset[str] = frozenset()
-    # Special tokens whose ids follow the file's.
     appended: tuple[str, ...] = ()
-    # The same, given the first id after the file's, where the config may give an id another name.
     numbered: Callable[[int], Sequence[AddedToken]] | None = None
-    # A regex that, with NFC, replaces GPT-2's way to split.
     pattern: str | None = None
-    # The backend's options that the class sets, such as a rank file's `pattern`.
     options: Mapping[str, Any] = {}
-    # Changes the vocabulary's bytes as the class does, given the config's added tokens by id.
     rewrite: Callable[[bytes, Mapping[int, str]], bytes] | None = None
-
-    # The vocabulary's file, where it has an unusual name, and then the files that go with it.
     files: tuple[str, ...] = ()
-    # The parts of `tokenizer.json` that differ from BERT's or GPT-2's, which `format` implies.
     pipeline: Mapping[str, Any] = {}
-    # The family's own algorithm, which the backend that `format` names gets as an option.
     algorithm: str | None = None
-    # The keys of `config` that are its options.
     passed: tuple[str, ...] = ()
-    # The further rule that each of these keys of `config` turns on.
     rules_if: Mapping[str, str] = {}
-    # The roles whose tokens take the whitespace on that side with them.
     lstrip: tuple[str, ...] = ()
     rstrip: tuple[str, ...] = ()
-    # How languages enter the post-processor.
     languages: "Translation | Speech | None" = None
     decoding: Decoding | None = None
     traits: frozenset[Trait] = frozenset()
-    # The extra that has the real row, where this one only stands in for it.
     extra: str | None = None
-    # What the class needs that we cannot do, always or unless a key has the value given.
     needs: str | None = None
     needs_unless: Mapping[str, tuple[Any, str]] = {}
 

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from tokenry.plugin import collect
+from tokenry import PluginError
+from tokenry.plugin import collect, registry
 from tokenry_pretrained._families import names
 from tokenry_pretrained._families.family import Family
 
 # A table is imported only when those before it lack the key, so the commonest come first.
 _TABLES = ("wordpiece", "bpe", "sentencepiece", "multilingual", "own_code", "refused")
+_USUAL_FORMATS = ("ranks", "sentencepiece", "vocab.json", "vocab.txt")
 _ALIASES = {name: key for key, listed in names.RELATIVES.items() for name in listed.split()}
 
 
@@ -22,11 +24,35 @@ def row(key: str) -> Family | None:
         families: dict[str, Family] = import_module(f"{__package__}.{table}").FAMILIES
         if key in families:
             return families[key]
-    for name, family in collect("tokenry_families"):
-        if _spelt_as_key(name) == key and isinstance(family, Family):
-            # Whoever adds a family knows the code that its folders ship.
-            return family._replace(traits=family.traits | {"ships_code"})
+    if family := _from_plugins(key):
+        return family
     return Family(extra="small") if key in names.IN_EXTRA_SMALL else None
+
+
+def _from_plugins(key: str) -> Family | None:
+    """Return the family that a plugin offers. One that could be misread is an error."""
+    offers = [offer for offer in collect("tokenry_families") if _spelt_as_key(offer[0]) == key]
+    if not offers:
+        return None
+    name, family = offers[0]
+    if not isinstance(family, Family):
+        raise PluginError(
+            f"A plugin offers a {type(family).__name__} as the family {name!r}. "
+            "Its hook tokenry_families must give a tokenry_pretrained.Family."
+        )
+    if any(other != family for _, other in offers):
+        raise PluginError(
+            f"Plugins offer different families for {name!r}. Uninstall one of them, or list the "
+            "plugins to use in TOKENRY_PLUGINS."
+        )
+    formats = sorted({*_USUAL_FORMATS, *(format.name for format in registry().formats())})
+    if family.format not in (None, *formats) and not family.algorithm:
+        raise PluginError(
+            f"A plugin gives the family {name!r} the unknown format {family.format!r}. "
+            f"Use one of {', '.join(map(repr, formats))}."
+        )
+    # Whoever adds a family knows the code that its folders ship.
+    return family._replace(traits=family.traits | {"ships_code"})
 
 
 def find_family(key: str | None) -> Family:
