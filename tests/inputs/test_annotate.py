@@ -162,3 +162,21 @@ def test_a_mapping_is_no_list_of_words(files):
     ):
         with pytest.raises(TypeError, match="not a dict"):
             job(row)
+
+
+def test_changing_one_encodings_lists_leaves_the_next_alone(each):
+    first = each.annotate("")
+    expected = (list(first.ids), list(first.offsets), list(first.word_ids))
+    for values in (first.ids, first.offsets, first.word_ids):
+        values.clear()
+    second = each.annotate("")
+    assert (second.ids, second.offsets, second.word_ids) == expected
+
+
+def test_offsets_as_a_tensor_equal_the_lists(each):
+    options = {"return_offsets_mapping": True, "padding": True, "pad_id": 0}
+    rows = each(["the cat sat", "a"], **options)["offset_mapping"]
+    tensor = each(["the cat sat", "a"], return_tensors="np", **options)["offset_mapping"]
+    assert tensor.dtype == "int64"
+    assert tensor.flags.writeable
+    assert tensor.tolist() == [list(map(list, row)) for row in rows]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from array import array
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from tokenry import LengthError, MissingPluginError, OptionError
@@ -74,6 +76,10 @@ def finish(columns: Columns, library: Any, is_single: bool) -> dict[str, Any]:
 def _tensor(key: str, rows: list[Any], library: Any) -> Any:
     if key in _NEVER_TENSORS:
         return rows
+    if key == "offset_mapping" and any(rows):
+        # Both libraries are several times slower at reading nested tuples.
+        flat = array("q", chain.from_iterable(chain.from_iterable(rows)))
+        return library.frombuffer(flat, dtype=library.int64).reshape(len(rows), len(rows[0]), -1)
     if key in ("input_ids", "overflow_to_sample_mapping", *FILLERS):
         return library.asarray(rows, dtype=library.int64)
     try:

@@ -144,7 +144,7 @@ impl Array {
     }
 
     /// The bytes of a row, or `Some(None)` for a null.
-    #[inline]
+    #[inline(always)]
     fn text(&self, layout: &Layout, index: usize) -> Option<Option<&[u8]>> {
         if index >= self.len() {
             return None;
@@ -159,11 +159,15 @@ impl Array {
             Layout::Offsets64 => self.between_offsets::<i64>(at).map(Some),
             Layout::Views => self.viewed(at).map(Some),
             Layout::Dictionary(index_type, values) => {
-                // SAFETY: a live array's dictionary is null, or an array that lives as long.
-                let dictionary = unsafe { self.dictionary.as_ref() }?;
-                dictionary.text(values, self.dictionary_index(*index_type, at)?)
+                self.dictionary_text(values, self.dictionary_index(*index_type, at)?)
             }
         }
+    }
+
+    #[inline(never)]
+    fn dictionary_text(&self, values: &Layout, index: usize) -> Option<Option<&[u8]>> {
+        // SAFETY: a live array's dictionary is null, or an array that lives as long.
+        unsafe { self.dictionary.as_ref() }?.text(values, index)
     }
 
     #[inline]

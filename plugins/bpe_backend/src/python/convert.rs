@@ -8,11 +8,15 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyList, PyMemoryView, PyString};
+use pyo3::types::{PyList, PyMemoryView, PyString, PyTuple};
 
 use crate::arrow::write::SharedBytes;
 use crate::base::cpu::prefetch;
+use crate::base::pages;
 use crate::base::text::Text;
+
+/// Each item of a list is an object of its own, and is asked for so long before it is read.
+const AHEAD: usize = 32;
 
 /// Borrows a string's code points. Asking Python for UTF-8 would hold the GIL while it converts,
 /// and leave a copy attached to the string.
@@ -28,6 +32,17 @@ pub fn text<'a>(string: &'a Bound<PyString>) -> PyResult<Text<'a>> {
 
 pub fn texts<'a>(strings: &'a [Bound<PyString>]) -> PyResult<Vec<Text<'a>>> {
     strings.iter().map(text).collect()
+}
+
+/// As `texts`, for a batch that may be huge. No other thread can help with this part of it.
+pub fn tuple_texts<'a>(strings: &'a Bound<PyTuple>) -> PyResult<Vec<Text<'a>>> {
+    let (strings, mut texts) = (strings.as_slice(), Vec::new());
+    pages::reserve(&mut texts, strings.len());
+    for (at, string) in strings.iter().enumerate() {
+        strings.get(at + AHEAD).inspect(|soon| prefetch(soon.as_ptr()));
+        texts.push(text(string.cast()?)?);
+    }
+    Ok(texts)
 }
 
 /// Decodes UTF-8 with `errors="replace"`.
@@ -52,8 +67,6 @@ pub fn ids(list: &Bound<PyList>) -> PyResult<Vec<u32>> {
 
 /// Reads items until one is not an id of the exact type `int`. No other thread may use the list.
 fn read_plain_ids(list: &Bound<PyList>, ids: &mut Vec<u32>) {
-    /// Each int is an object of its own, and is asked for so long before it is read.
-    const AHEAD: usize = 32;
     let len = list.len();
     // SAFETY: the index is inside the list, which cannot change: no Python code runs here.
     let item = |at: usize| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at.min(len - 1) as isize) };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyByteArray, PyBytes, PyList, PyString, PyTuple};
+use pyo3::types::{PyByteArray, PyBytes, PyList, PySequence, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::convert;
@@ -286,8 +286,9 @@ impl NativeEngine {
                 }
             })?,
             None => {
-                let strings: Vec<Bound<PyString>> = texts.extract()?;
-                let texts = convert::texts(&strings)?;
+                // Another thread may change a list, so a tuple holds the strings meanwhile.
+                let strings = texts.cast::<PySequence>()?.to_tuple()?;
+                let texts = convert::tuple_texts(&strings)?;
                 Ok((interruptibly(py, |interrupted| run(&texts, None, interrupted))??, None))
             }
         })

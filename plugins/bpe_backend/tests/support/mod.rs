@@ -98,7 +98,7 @@ pub fn check_cuts(data: &[u8]) -> usize {
 pub fn check_batch(data: &[u8]) {
     let Some((&[a, b, nulls, size], rest)) = data.split_first_chunk() else { return };
     let [pipeline, _] = tokenizer([a, b]);
-    let is_separator = |byte: &u8| byte % (size | 1) == 0;
+    let is_separator = |byte: &u8| byte.is_multiple_of(size | 1);
     let mut texts: Vec<String> = rest.split(is_separator).map(text_of).collect();
     let validity = vec![nulls | nulls << 1 | nulls >> 1; texts.len()];
     let (mut ids, mut bounds) = (Vec::new(), vec![0]);
