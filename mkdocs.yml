@@ -37,6 +37,8 @@ nav:
   - Data:
       - columns.md
       - corpus.md
+      - data-inputs.md
+      - data-stores.md
       - measuring.md
       - cli.md
   - Making tokenizers:

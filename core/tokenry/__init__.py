@@ -2,28 +2,7 @@
 
 from importlib import import_module as _import_module
 
-from tokenry.errors import (
-    ChatError,
-    ConversionError,
-    DeclinedError,
-    DownloadError,
-    EngineError,
-    GatedRepoError,
-    InvalidFileError,
-    LengthError,
-    MissingFileError,
-    MissingPluginError,
-    OfflineError,
-    OptionError,
-    PluginError,
-    StorageError,
-    TokenryError,
-    TokenryWarning,
-    UnknownFormatError,
-    UnknownIdError,
-    UnknownTokenizerError,
-    UnsupportedFeatureError,
-)
+from tokenry.errors import *
 
 # Type checkers take this name for true. Importing it from `typing` would be most of our import.
 TYPE_CHECKING = False

@@ -1,7 +1,5 @@
 """The way of a name: to files, to a description, to a backend, to a `Tokenizer`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,7 +51,7 @@ def get_tokenizer(
         DeclinedError: Tokenry cannot be sure to give the model's ids.
         OptionError: An option is unknown, or cannot be honoured.
 
-    Example:
+    Examples:
         >>> get_tokenizer("bytes", pad_token="<pad>").pad_id
         256
     """
@@ -78,7 +76,7 @@ def from_files(
         backend: As for `get_tokenizer`, whose errors this raises too.
         **options: As for `get_tokenizer`.
 
-    Example:
+    Examples:
         >>> from_files(get_tokenizer("bytes").to_files()).encode("Hi")
         [72, 105]
     """
@@ -154,7 +152,7 @@ def download(
     Raises:
         StorageError: A file that no download wrote is in the way. Nothing is changed.
 
-    Example:
+    Examples:
         >>> download("bytes", folder) == folder  # it has no files
         True
     """

@@ -66,7 +66,7 @@ def tokenry_chat(tokenizer: Tokenizer) -> Any:
 
 @_hookspec
 def tokenry_inputs() -> Any:
-    """Return an object with `annotate`, `windows`, `call` and `pad`, which take a `TokenCodec`."""
+    """Return an object with `annotate`, `windows`, `call`, `pad` and the helpers for columns."""
 
 
 @_hookspec

@@ -73,25 +73,12 @@ from tokenry._registry.claims import loaders_claiming, plugin_errors, recognize
 from tokenry._registry.extras import is_shipped
 from tokenry._registry.install import install_hint
 from tokenry._registry.registry import collect, registry
-from tokenry.errors import (
-    ConversionError,
-    DeclinedError,
-    EngineError,
-    InvalidFileError,
-    MissingFileError,
-    OptionError,
-    PluginError,
-    StorageError,
-    TokenryWarning,
-    UnknownFormatError,
-    UnknownTokenizerError,
-)
+from tokenry.errors import *
 
 if TYPE_CHECKING:
     from tokenry._backend.matcher import WHITESPACE, AddedTokenSplitter, Matcher
     from tokenry._contract.trainer import TokenRules, Trainer, TrainingJob, WordCounts
     from tokenry._features.chat import ChatFormat, ChatPiece, ChatRequest
-    from tokenry._features.encoding import Part
 
 __all__ = [
     "CALLER", "MAX_FILE_BYTES", "MAX_ID", "MAX_NESTING", "MAX_TOKEN_BYTES", "REVISION_FILE",
@@ -100,18 +87,17 @@ __all__ = [
     "Decoder", "Description", "Encoder", "Engine", "EngineError", "FamilyBehavior", "Folder",
     "Format", "InvalidFileError", "Layout", "LoadedBackend", "Loader", "LocalFolder",
     "LocatedFiles", "Locator", "Matcher", "MemoryFolder", "MissingFileError", "OptionError",
-    "ParseSpecial", "Part", "PluginError", "PostProcessor", "RangedFile", "Request", "Settings",
-    "Slot", "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens",
-    "SupportsBatches", "SupportsNormalization", "SupportsOffsets", "SupportsSampling", "TokenCodec",
-    "TokenRules", "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError",
-    "UnknownTokenizerError", "WordCounts", "Written", "as_file_name", "as_list", "atomic_file",
-    "bytes_to_name", "cache_dir", "check_flags", "check_tokens", "check_vocab", "checked_token",
-    "collect", "extracting_formats", "find_files", "find_locator", "find_readers", "flattened",
-    "follow_names", "hookimpl", "install_hint", "is_shipped", "load_backend", "load_files",
-    "loaders_claiming", "local_files", "matching", "name_to_bytes", "on_search_path", "one_or_many",
-    "plugin_errors", "read_file", "read_ranged", "recognize", "refuse_mapping", "registry",
-    "repaired", "require", "spell_added", "thread_count", "token_ids", "vocabulary_patterns",
-    "warn", "write_cache",
+    "ParseSpecial", "PluginError", "PostProcessor", "RangedFile", "Request", "Settings", "Slot",
+    "Source", "SourceFile", "Spans", "StorageError", "SupportsAddedTokens", "SupportsBatches",
+    "SupportsNormalization", "SupportsOffsets", "SupportsSampling", "TokenCodec", "TokenRules",
+    "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError", "UnknownTokenizerError",
+    "WordCounts", "Written", "as_file_name", "as_list", "atomic_file", "bytes_to_name", "cache_dir",
+    "check_flags", "check_tokens", "check_vocab", "checked_token", "collect", "extracting_formats",
+    "find_files", "find_locator", "find_readers", "flattened", "follow_names", "hookimpl",
+    "install_hint", "is_shipped", "load_backend", "load_files", "loaders_claiming", "local_files",
+    "matching", "name_to_bytes", "on_search_path", "one_or_many", "plugin_errors", "read_file",
+    "read_ranged", "recognize", "refuse_mapping", "registry", "repaired", "require", "spell_added",
+    "thread_count", "token_ids", "vocabulary_patterns", "warn", "write_cache",
 ]  # fmt: skip
 
 hookimpl = pluggy.HookimplMarker("tokenry")
@@ -120,7 +106,6 @@ hookimpl = pluggy.HookimplMarker("tokenry")
 # Every load imports this module, and few need these.
 _HOMES = {
     "_backend.matcher": "AddedTokenSplitter Matcher WHITESPACE",
-    "_features.encoding": "Part",
     "_contract.trainer": "TokenRules Trainer TrainingJob WordCounts",
     "_features.chat": "ChatFormat ChatPiece ChatRequest",
 }

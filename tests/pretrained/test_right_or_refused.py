@@ -22,9 +22,10 @@ def test_a_lone_vocab_txt_is_cased_if_it_has_capitals(name):
     assert tok.encode(text) == from_files(tok.to_files()).encode(text) == expected
 
 
-def test_an_uncased_vocabulary_with_accents_keeps_them(tmp_path):
-    (tmp_path / "vocab.txt").write_text("[UNK]\ncafe\ncafé\n")
-    assert get_tokenizer(tmp_path).tokenize("Café") == ["café"]
+@pytest.mark.parametrize("word", ["Café", "Мой", "Μέρα", "한국", "がく", "कुल"])
+def test_an_uncased_vocabulary_with_accents_keeps_them(word, tmp_path):
+    (tmp_path / "vocab.txt").write_text(f"[UNK]\ncafe\n{word.lower()}\n", "utf-8")
+    assert get_tokenizer(tmp_path).tokenize(word) == [word.lower()]
 
 
 def test_a_few_stray_capitals_decide_nothing(tmp_path):

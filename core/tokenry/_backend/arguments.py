@@ -1,7 +1,5 @@
 """Checking what a caller passes, and making it fit for an engine."""
 
-from __future__ import annotations
-
 import math
 import operator
 import os

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from tokenry._registry.registry import registry
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -20,7 +22,7 @@ class _Column(Sequence[Row]):
         self, values: memoryview, bounds: memoryview | None, validity: bytes | None, export: Any
     ) -> None:
         self._values, self._bounds, self._validity = values, bounds, validity
-        self._export: Callable[..., tuple[object, object]] = export or _export_with_pyarrow
+        self._export = export
 
     def _row(self, row: int) -> Any:
         if self._validity and not self._validity[row // 8] >> row % 8 & 1:
@@ -69,7 +71,9 @@ class _Column(Sequence[Row]):
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         """Lend the rows to pyarrow, Polars or any other reader of Arrow, without a copy."""
-        return self._export(self._values, self._bounds, self._validity)
+        export = self._export or column_helpers().export_with_pyarrow
+        schema, rows = export(self._values, self._bounds, self._validity)
+        return schema, rows
 
 
 class TokenBatch(_Column[list[int]]):
@@ -119,18 +123,9 @@ def _view(buffer: Any, format: Any) -> memoryview:
     return view.toreadonly()
 
 
-def _export_with_pyarrow(values: memoryview, bounds: Any, validity: bytes | None) -> Any:
-    """Arrow's callbacks must be compiled code, which pyarrow has where the engine does not."""
-    import pyarrow
-
-    nulls = validity and pyarrow.py_buffer(validity)
-    buffers = [nulls, pyarrow.py_buffer(values if bounds is None else bounds)]
-    if bounds is None:
-        return pyarrow.Array.from_buffers(pyarrow.int64(), len(values), buffers).__arrow_c_array__()
-    ids = pyarrow.Array.from_buffers(pyarrow.uint32(), len(values), [None, pyarrow.py_buffer(values)])
-    kind = pyarrow.large_list(ids.type)
-    lists = pyarrow.Array.from_buffers(kind, len(bounds) - 1, buffers, children=[ids])
-    return lists.__arrow_c_array__()
+def column_helpers() -> Any:
+    """Return the plugin that knows data frames."""
+    return registry().service("tokenry_inputs", "A data frame's column")
 
 
 def flattened(

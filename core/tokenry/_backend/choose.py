@@ -1,7 +1,5 @@
 """Choosing the backend for a source, and loading it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from tokenry._backend.loaded import LoadedBackend

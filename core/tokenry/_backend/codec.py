@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -11,10 +10,10 @@ from typing import Any, TypeVar
 from tokenry._backend.arguments import as_list, repaired, thread_count
 from tokenry._backend.batch import TokenBatch
 from tokenry._backend.loaded import LoadedBackend
-from tokenry._contract.protocols import Engine, Spans
+from tokenry._contract.protocols import Engine
 from tokenry._contract.settings import Settings
 from tokenry._contract.warn import warn
-from tokenry.errors import OptionError, UnknownIdError, UnsupportedFeatureError
+from tokenry.errors import OptionError, UnknownIdError
 
 ParseSpecial = bool | Collection[str] | None
 T = TypeVar("T")
@@ -234,31 +233,6 @@ class TokenCodec:
             return TokenBatch(*engine.encode_batch(texts, prefix, suffix, threads))
         except BaseException as error:
             self.backend.fail(error)
-
-    @property
-    def has_offsets(self) -> bool:
-        """Whether the backend can say where each token came from."""
-        return self.backend.has_offsets
-
-    def spans(self, text: str, parse_special: ParseSpecial) -> Spans:
-        """Encode a text with untrimmed offsets."""
-        if not self.has_offsets:
-            raise UnsupportedFeatureError(
-                f"The backend {self.backend.name!r} does not support 'offsets'. "
-                "Ask supports('offsets') beforehand, or use another backend."
-            )
-        engine = self.engine_for(parse_special)
-        try:
-            return engine.encode_spans(text)
-        except BaseException as error:
-            spans = self.retry(engine.encode_spans, text, error)
-        # Two surrogates that form a pair were encoded as one character.
-        starts = [
-            found.start() for found in re.finditer("(?s)[\ud800-\udbff][\udc00-\udfff]|.|$", text)
-        ]
-        return spans._replace(
-            offsets=[(starts[start], starts[end]) for start, end in spans.offsets]
-        )
 
     def checked(
         self,

@@ -1,7 +1,5 @@
 """What goes around an engine so that text stays text, and the caller hears of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any

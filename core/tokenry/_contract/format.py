@@ -54,52 +54,41 @@ class Written(NamedTuple):
 
 
 class Format(NamedTuple):
-    """Tells the core about one kind of file. Only the first three fields are needed."""
+    """Tells the core about one kind of file. Only the first three fields are needed.
+
+    Attributes:
+        name: What `SourceFile.format` says of such a file.
+        patterns: The file names to look for in a folder, with `*` as a wildcard.
+        recognises: Says whether a file is of this format, given up to its first MiB.
+        read: Returns what a file says, given those of the caller's keywords that `options` lists.
+        backends: The backends that read the file as it is, in order, where there is no pipeline.
+        options: The keywords of `get_tokenizer` that the format honours. If its files name no
+            special tokens it lists `special_tokens`, which Tokenry then takes care of.
+        follows_folder: Whether the file leaves case, accents and added tokens to its folder. Its
+            backends then get the config's switches as options, and the family's rules.
+        extract: Returns the part of a large file that the tokenizer needs, as a small file of
+            this format. That takes the file's place, and a locator may cache it.
+        choose: Picks one of several matching file names, or None if they are different tokenizers.
+        scheme: The word before the colon in names such as `acme:large`.
+        locate: Returns the local path for what follows that colon.
+        write: Writes any source with its added tokens in this format, for `save(format=name)`,
+            or raises `ConversionError` with the cause. One of `backends` must read the result.
+        restate: Returns the `normalizer`, `pre_tokenizer`, `decoder` and `model` of a
+            `tokenizer.json` that gives a source's ids, or raises as `write` does.
+        parse: Returns what a source says, for those of `backends` that other plugins have.
+    """
 
     name: str
-    """What `SourceFile.format` says of such a file."""
-
     patterns: Sequence[str]
-    """The file names to look for in a folder, with `*` as a wildcard."""
-
     recognises: Callable[[bytes], object]
-    """Says whether a file is of this format, given up to its first MiB."""
-
     read: Callable[[SourceFile, Mapping[str, Any]], Contents] | None = None
-    """Returns what a file says, given those of the caller's keywords that `options` lists."""
-
     backends: Sequence[str] = ()
-    """The backends that read the file as it is, in order, where there is no pipeline."""
-
     options: Sequence[str] = ()
-    """The keywords of `get_tokenizer` that the format honours. If its files name no special
-    tokens it lists `special_tokens`, which the core then takes care of."""
-
     follows_folder: bool = False
-    """Whether the file leaves case, accents and added tokens to the folder around it. Its
-    backends then get the config's switches as options, and the family's rules."""
-
     extract: Callable[[RangedFile], bytes] | None = None
-    """Returns the part of a large file that the tokenizer needs, as a small file of this format.
-    The core keeps that in the file's place, and a locator may cache it."""
-
     choose: Callable[[Sequence[str]], str | None] | None = None
-    """Picks one of several file names that match, or None if they are different tokenizers."""
-
     scheme: str | None = None
-    """The word before the colon in names such as `acme:large`, which `locate` resolves."""
-
     locate: Callable[[str], str | os.PathLike[str]] | None = None
-    """Returns the path for what follows the colon."""
-
     write: Callable[[Source, Mapping[AddedToken, int]], Written] | None = None
-    """Writes any tokenizer's source in this format, for `save(folder, format=name)`, given its
-    added tokens. Where it cannot, it raises `ConversionError` with a cause such as "it is not
-    a byte-level BPE". One of `backends` must read the result."""
-
     restate: Callable[[Source], Mapping[str, Any]] | None = None
-    """Returns the `normalizer`, `pre_tokenizer`, `decoder` and `model` of a `tokenizer.json` that
-    gives the ids of a source in this format. It may raise `ConversionError` as `write` does."""
-
     parse: Callable[[Source], Any] | None = None
-    """Returns what a source in this format says, for the `backends` of other plugins."""

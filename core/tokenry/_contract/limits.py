@@ -1,7 +1,5 @@
 """Limits on what a file may hold: far above real use, low enough to refuse quickly."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A trainer: a plugin's offer to make vocabularies. It takes and returns a tokenizer's files."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType

@@ -4,8 +4,6 @@ A backend with a file of its own needs no `Format`: the patterns and the claim o
 stand for one, and the file's format is then None.
 """
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator, Sequence
 

@@ -1,16 +1,12 @@
 """Encoding and counting many texts at once: a list, or a column of pyarrow, Polars or pandas."""
 
-from __future__ import annotations
-
 from array import array
 from itertools import accumulate, pairwise
 from typing import Any
 
 from tokenry._backend.arguments import refuse_mapping, thread_count
-from tokenry._backend.batch import TokenBatch, TokenCounts
+from tokenry._backend.batch import TokenBatch, TokenCounts, column_helpers
 from tokenry._backend.codec import ParseSpecial, TokenCodec
-
-_ARROW_METHODS = ("__arrow_c_array__", "__arrow_c_stream__")
 
 
 def encode_batch(
@@ -34,12 +30,10 @@ def _run(
     if isinstance(texts, str | bytes):
         raise TypeError("A batch is many texts. For one text, use encode or count")
     refuse_mapping(texts, "texts")
-    in_pandas = hasattr(texts, "isna")
-    if in_pandas and getattr(texts.dtype, "storage", None) == "pyarrow":
-        texts, in_pandas = getattr(texts, "array", texts).__arrow_array__(), False
-    in_arrow = not in_pandas and any(hasattr(texts, name) for name in _ARROW_METHODS)
-    if in_pandas:
-        texts = texts.to_numpy(dtype=object, na_value=None).tolist()
+    in_frame = hasattr(texts, "isna")
+    if in_frame:
+        texts = column_helpers().from_pandas(texts)
+    in_arrow = hasattr(texts, "__arrow_c_array__") or hasattr(texts, "__arrow_c_stream__")
     rows = texts if in_arrow or type(texts) is list else list(texts)
 
     read_in_place = getattr(codec.engine_for(parse), method, None)
@@ -54,26 +48,14 @@ def _run(
         except BaseException as error:
             codec.backend.fail(error)
 
-    rows = _strings_of(rows) if in_arrow else rows
-    validity = _check_rows(rows, keep_nulls=in_arrow or in_pandas)
+    rows = column_helpers().strings_of(rows) if in_arrow else rows
+    validity = _check_rows(rows, keep_nulls=in_arrow or in_frame)
     batch = codec.encode_batch([text for text in rows if text is not None], parse, wrap, threads)
     sizes = (end - start for start, end in pairwise(batch.bounds))
     counts = array("q", [0 if text is None else next(sizes) for text in rows])
     if method == "count_column":
         return counts, validity, export
     return batch.ids, array("q", accumulate(counts, initial=0)), validity, export
-
-
-def _strings_of(column: Any) -> list[Any]:
-    """Return an Arrow column's rows, with None for a null, through the library that holds it."""
-    if hasattr(column, "to_list"):
-        return list(column.to_list())
-    if not hasattr(column, "to_pylist"):
-        import pyarrow
-
-        read = pyarrow.chunked_array if hasattr(column, "__arrow_c_stream__") else pyarrow.array
-        column = read(column)
-    return list(column.to_pylist())
 
 
 def _check_rows(rows: list[Any], keep_nulls: bool) -> bytes | None:

@@ -1,7 +1,5 @@
 """The values through which a chat format and the `chat` plugin meet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime

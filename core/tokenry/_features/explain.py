@@ -1,7 +1,5 @@
 """What a tokenizer can say about itself."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from tokenry._backend.codec import TokenCodec

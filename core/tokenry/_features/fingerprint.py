@@ -5,8 +5,6 @@ name in it is spelt out here, so that no rename elsewhere can reach it. A settin
 release joins in only where it is not at its default. `docs/saving.md` has the recipe in words.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from typing import Any

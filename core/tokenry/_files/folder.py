@@ -1,7 +1,5 @@
 """Places that hold a tokenizer's files, and reading a file from one."""
 
-from __future__ import annotations
-
 import codecs
 import os
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Asking plugins about a file or a name, so that one which fails harms no other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """What Tokenry's own extras read and do, so that an error can name the one that is missing."""
 
-from __future__ import annotations
-
 import re
 from typing import NoReturn
 

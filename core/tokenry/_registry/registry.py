@@ -287,7 +287,7 @@ def collect(hook: str) -> list[Any]:
 def list_backends() -> list[BackendInfo]:
     """Describe each backend, and each plugin that failed. No engine is imported.
 
-    Example:
+    Examples:
         >>> "bytes" in [info.name for info in list_backends() if info.available]
         True
     """
@@ -297,7 +297,7 @@ def list_backends() -> list[BackendInfo]:
 def list_tokenizers() -> list[str]:
     """Return the names that `get_tokenizer` knows without a path or a search.
 
-    Example:
+    Examples:
         >>> "bytes" in list_tokenizers()
         True
     """
@@ -314,7 +314,7 @@ def register_backend(loader: Loader, *, replace: bool = False) -> None:
     Raises:
         OptionError: The name is taken.
 
-    Example:
+    Examples:
         >>> from tokenry.plugin import Loader
         >>> register_backend(Loader("acme", ["*.acme"], claims=lambda source: False, load=print))
     """
@@ -332,7 +332,7 @@ def register_tokenizer(name: str, source_or_factory: Target, *, replace: bool = 
     Raises:
         OptionError: The name is taken.
 
-    Example:
+    Examples:
         >>> register_tokenizer("raw", "bytes")
         >>> get_tokenizer("raw").encode("Hi")
         [72, 105]

@@ -45,7 +45,7 @@ class TokenizerBase:
     def token_to_id(self, token: str) -> int | None:
         """Return the id of the token with this name, or None.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").token_to_id("A")
             65
         """
@@ -57,7 +57,7 @@ class TokenizerBase:
     def id_to_token(self, id: int) -> str | None:
         """Return the name of an id, or None.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").id_to_token(32)
             'Ġ'
         """
@@ -69,7 +69,7 @@ class TokenizerBase:
         Raises:
             UnknownIdError: The id is not in the vocabulary.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").token_bytes(32)
             b' '
         """
@@ -78,7 +78,7 @@ class TokenizerBase:
     def vocab_bytes(self) -> list[bytes | None]:
         """Return `token_bytes` of each id below `vocab_size`, and None for one that is unused.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").vocab_bytes()[65:67]
             [b'A', b'B']
         """
@@ -87,7 +87,7 @@ class TokenizerBase:
     def get_vocab(self) -> dict[str, int]:
         """Return every token's name and id, added ones too.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").get_vocab()["A"]
             65
         """

@@ -63,7 +63,7 @@ class ChatMethods(TokenizerBase):
             ChatError: There is no template, or it refuses or would drop something.
             OptionError: A keyword looks like a slip.
 
-        Example:
+        Examples:
             >>> tok = get_tokenizer("bytes").with_chat_template("Q: {{ messages[0].content }}")
             >>> tok.render_chat([{"role": "user", "content": "Hi"}])
             'Q: Hi'
@@ -84,7 +84,7 @@ class ChatMethods(TokenizerBase):
     ) -> list[int]:
         """Return a prompt's ids. Messages spell no control token unless `parse_special` allows it.
 
-        Example:
+        Examples:
             >>> chat_tok.decode(chat_tok.encode_chat([question], add_generation_prompt=True))
             '<user>Hi<end><assistant>'
         """
@@ -109,7 +109,7 @@ class ChatMethods(TokenizerBase):
         Args:
             train_on: Whether the mask covers every answer, or only the last.
 
-        Example:
+        Examples:
             >>> chat_tok.annotate_chat([question, answer]).assistant_mask
             [0, 0, 0, 0, 0, 1, 1, 1]
         """
@@ -124,7 +124,7 @@ class ChatMethods(TokenizerBase):
         Raises:
             LengthError: The system message and the last round alone are too long.
 
-        Example:
+        Examples:
             >>> chat_tok.fit_chat([question, answer, question], 8) == [question]
             True
         """
@@ -135,7 +135,7 @@ class ChatMethods(TokenizerBase):
     ) -> list[int]:
         """Return `ids` unchanged, then those of `messages` and of the next generation prompt.
 
-        Example:
+        Examples:
             >>> ids = chat_tok.encode_chat([question, answer])
             >>> chat_tok.decode(chat_tok.continue_chat(ids, [question]))
             '<user>Hi<end><assistant>Yo<end><user>Hi<end><assistant>'
@@ -162,7 +162,7 @@ class ChatMethods(TokenizerBase):
             prompt_ids: The prompt, which may already have opened a block of reasoning.
             tools: The tools, whose schemas give the arguments their types.
 
-        Example:
+        Examples:
             >>> chat_tok.parse_reply([89, 111, chat_tok.token_to_id("<end>")]).content
             'Yo'
         """
@@ -174,7 +174,7 @@ class ChatMethods(TokenizerBase):
     ) -> Any:
         """Read a reply as it arrives: `step(ids)` returns deltas, and `finish()` the `Reply`.
 
-        Example:
+        Examples:
             >>> chat_tok.reply_stream().step([89, 111])[-1]["content"]
             'Yo'
         """
@@ -183,7 +183,7 @@ class ChatMethods(TokenizerBase):
     def estimate_openai_chat(self, messages: Messages, *, tools: Tools = None) -> int:
         """Estimate the prompt tokens of a request to OpenAI's chat API, by its published rule.
 
-        Example:
+        Examples:
             >>> get_tokenizer("cl100k_base").estimate_openai_chat([question])
             8
         """

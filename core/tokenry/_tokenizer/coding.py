@@ -44,7 +44,7 @@ class CodingMethods(TokenizerBase):
         Raises:
             OptionError: `parse_special` lists something that is no special token.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").encode("Hi")
             [72, 105]
         """
@@ -69,7 +69,7 @@ class CodingMethods(TokenizerBase):
     ) -> int:
         """Return `len(encode(text))`, without building the list. The keywords are `encode`'s.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").count("Café")
             5
         """
@@ -86,7 +86,7 @@ class CodingMethods(TokenizerBase):
     def tokenize(self, text: str, *, parse_special: ParseSpecial = None) -> list[str]:
         """Return the names of a text's tokens, with no special tokens added around them.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").tokenize("a b")
             ['a', 'Ġ', 'b']
         """
@@ -110,7 +110,7 @@ class CodingMethods(TokenizerBase):
         Raises:
             TypeError: `texts` is one text or a whole table, or a row is no text.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").encode_batch(["Hi", "!"]).tolist()
             [[72, 105], [33]]
         """
@@ -129,7 +129,7 @@ class CodingMethods(TokenizerBase):
     ) -> TokenCounts:
         """Count each text's tokens. The arguments and errors are those of `encode_batch`.
 
-        Example:
+        Examples:
             >>> list(get_tokenizer("bytes").count_batch(["Hi", "!"]))
             [2, 1]
         """
@@ -151,7 +151,7 @@ class CodingMethods(TokenizerBase):
         Raises:
             UnknownIdError: An id is not in the vocabulary.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").decode([72, 105])
             'Hi'
         """
@@ -174,7 +174,7 @@ class CodingMethods(TokenizerBase):
     ) -> bytes:
         """Decode as `decode` does, to bytes. They need not be valid UTF-8.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").decode_bytes([72, 195])
             b'H\\xc3'
         """
@@ -191,7 +191,7 @@ class CodingMethods(TokenizerBase):
     ) -> list[str]:
         """Decode each row of a batch as `decode` does.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").decode_batch([[72, 105], [33]])
             ['Hi', '!']
         """
@@ -218,7 +218,7 @@ class CodingMethods(TokenizerBase):
         Raises:
             UnsupportedFeatureError: An id's text depends on more than its neighbours.
 
-        Example:
+        Examples:
             >>> stream = get_tokenizer("bytes").decode_stream()
             >>> [stream.step(token_id) for token_id in (72, 195, 169)]
             ['H', '', 'é']

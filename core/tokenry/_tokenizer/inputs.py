@@ -39,7 +39,7 @@ class InputMethods(TokenizerBase):
         Raises:
             UnsupportedFeatureError: The backend gives no offsets.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").annotate("aé").offsets
             [(0, 1), (1, 2), (1, 2)]
         """
@@ -68,7 +68,7 @@ class InputMethods(TokenizerBase):
         Raises:
             LengthError: The first text and the overlap leave no room to move on.
 
-        Example:
+        Examples:
             >>> [window.tokens for window in get_tokenizer("bytes").windows("abc", max_length=2)]
             [['a', 'b'], ['c']]
         """
@@ -125,7 +125,7 @@ class InputMethods(TokenizerBase):
             LengthError: A text is longer than `max_length`, and may not be cut.
             OptionError: There is nothing to pad with, or two keywords contradict each other.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes")(["Hi", "!"], padding=True, pad_id=0)
             {'input_ids': [[72, 105], [33, 0]], 'attention_mask': [[1, 1], [1, 0]]}
         """
@@ -151,7 +151,7 @@ class InputMethods(TokenizerBase):
             inputs: A call's result, or a list of such results, of rows of ids or of annotated
                 chats. Chats give the further column `assistant_masks`.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").pad([[72, 105], [33]], pad_id=0)["input_ids"]
             [[72, 105], [33, 0]]
         """
@@ -173,7 +173,7 @@ class InputMethods(TokenizerBase):
         Raises:
             LengthError: Not even one character fits.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").truncate("Café", 4)
             'Caf'
         """
@@ -201,7 +201,7 @@ class InputMethods(TokenizerBase):
         Raises:
             LengthError: Not even one character fits, or `overlap` leaves no room.
 
-        Example:
+        Examples:
             >>> [chunk.text for chunk in get_tokenizer("bytes").split("It rains. We stay.", 12)]
             ['It rains. ', 'We stay.']
         """

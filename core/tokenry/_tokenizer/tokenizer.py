@@ -47,14 +47,14 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
         Raises:
             OptionError: There is no such feature.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").supports("offsets")
             True
         """
         if feature == "chat":
             return registry().has_hook("tokenry_chat") and bool(self._chat.supported())
         features = {
-            "offsets": self._codec.has_offsets and registry().has_hook("tokenry_inputs"),
+            "offsets": self._codec.backend.has_offsets and registry().has_hook("tokenry_inputs"),
             "stream": self._codec.can_stream and registry().has_hook("tokenry_streams"),
             "sampling": self._codec.backend.can_sample,
             "padding": registry().has_hook("tokenry_inputs"),
@@ -70,7 +70,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
     def explain(self) -> Explanation:
         """Say which files and backend are in use, and where each setting came from.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes", pad_token="<pad>").explain().settings["pad_token"]
             ('<pad>', 'the caller')
         """
@@ -87,7 +87,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
             tokens: The tokens. One that the vocabulary has keeps its id.
             special: Whether `skip_special_tokens` and `parse_special` apply to them.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").with_tokens(["<city>"]).encode("a<city>")
             [97, 256]
         """
@@ -102,7 +102,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
         Raises:
             OptionError: There is no such role, or the token could never match.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").with_roles(pad_token="<pad>").pad_id
             256
         """
@@ -116,7 +116,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
         Raises:
             ChatError: A text is neither a template nor the name of a present one.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").with_chat_template("{{ messages }}").chat_template
             '{{ messages }}'
         """
@@ -138,7 +138,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
             OptionError: The argument does not suit the algorithm.
             UnsupportedFeatureError: The backend cannot sample.
 
-        Example:
+        Examples:
             >>> get_tokenizer("cl100k_base").with_sampling(dropout=1.0).tokenize("cat")
             ['c', 'a', 't']
         """
@@ -173,7 +173,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
             StorageError: The save would destroy something, or failed. Nothing is changed.
             ConversionError: The other format would give other ids.
 
-        Example:
+        Examples:
             >>> get_tokenizer("bytes").with_tokens(["<city>"]).save(folder)
             >>> get_tokenizer(folder).vocab_size
             257
@@ -187,7 +187,7 @@ class Tokenizer(CodingMethods, InputMethods, ChatMethods):
     ) -> dict[str, bytes]:
         """Return the files that `save` writes to a new folder, by name, for `from_files`.
 
-        Example:
+        Examples:
             >>> len(get_tokenizer("bytes").to_files())
             1
         """

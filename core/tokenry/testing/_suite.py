@@ -1,7 +1,5 @@
 """The tests that every backend must pass."""
 
-from __future__ import annotations
-
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterable, Sequence
 
 from tokenry import Encoding, LengthError, OptionError, UnsupportedFeatureError
 from tokenry.plugin import (
     WHITESPACE,
     ParseSpecial,
-    Part,
     Slot,
     Spans,
     TokenCodec,
     refuse_mapping,
     token_ids,
 )
+from tokenry_inputs._encoding import LazyEncoding, Part
 
 Text = str | Sequence[str]
 # What trimming takes off a token's name: whitespace, and the byte-level spelling of a space.
@@ -27,7 +28,7 @@ def annotate(
 ) -> Encoding:
     """Encode a text or a pair. `wrap` says whether the post-processor's tokens go around it."""
     texts = _encode_sample(codec, text, pair, parse)
-    return Encoding(
+    return LazyEncoding(
         fill(slots(codec, len(texts), wrap), texts), codec.id_to_token, codec.token_bytes
     )
 
@@ -56,7 +57,7 @@ def windows(
             f"than overlap={overlap}. Raise max_length, lower overlap or shorten the first text."
         )
     return [
-        Encoding(fill(row_slots, [*repeated, window]), codec.id_to_token, codec.token_bytes)
+        LazyEncoding(fill(row_slots, [*repeated, window]), codec.id_to_token, codec.token_bytes)
         for window in slide(last, room, overlap)
     ]
 
@@ -111,27 +112,49 @@ def slide(spans: Spans, size: int, overlap: int, *, backwards: bool = False) -> 
 def encode_row(codec: TokenCodec, text: Text, parse: ParseSpecial, offsets: bool = True) -> Spans:
     """Encode a text or a list of words, without the post-processor."""
     if isinstance(text, str):
-        return _trimmed(codec, codec.spans(text, parse), text)
+        return _trimmed(codec, _untrimmed_spans(codec, text, parse), text)
     refuse_mapping(text, "words")
     if isinstance(text, bytes) or not isinstance(text, Iterable):
         raise TypeError(f"A text is a str or a list of words, not {type(text).__name__}")
+    ids: list[int] = []
+    in_words: list[tuple[int, int]] = []
     word_ids: list[int] = []
-    row = Spans([], [], word_ids)
     for number, word in enumerate(text):
         if not isinstance(word, str):
             raise TypeError(f"A word must be a str, not {type(word).__name__}")
         spans = _encode_word(codec, word, parse, offsets)
-        row.ids.extend(spans.ids)
-        row.offsets.extend(spans.offsets)
+        ids += spans.ids
+        in_words += spans.offsets
         word_ids += [number] * len(spans.ids)
-    return row
+    return Spans(ids, in_words, word_ids)
+
+
+def _untrimmed_spans(codec: TokenCodec, text: str, parse: ParseSpecial) -> Spans:
+    if not codec.backend.has_offsets:
+        raise UnsupportedFeatureError(
+            f"The backend {codec.backend.name!r} does not support 'offsets'. "
+            "Ask supports('offsets') beforehand, or use another backend."
+        )
+    engine = codec.engine_for(parse)
+    try:
+        return engine.encode_spans(text)
+    except BaseException as error:
+        spans = codec.retry(engine.encode_spans, text, error)
+    # Two surrogates that form a pair were encoded as one character.
+    characters = re.finditer("(?s)[\ud800-\udbff][\udc00-\udfff]|.|$", text)
+    starts = [character.start() for character in characters]
+    return spans._replace(offsets=[(starts[start], starts[end]) for start, end in spans.offsets])
 
 
 def _encode_word(codec: TokenCodec, word: str, parse: ParseSpecial, offsets: bool) -> Spans:
     """Encode a word as it is in running text, with offsets within the word."""
     gets_space = word != "" and not word.startswith(" ") and _words_need_space(codec)
     text = " " + word if gets_space else word
-    spans = codec.spans(text, parse) if offsets else Spans(codec.encode(text, parse), [], ())
+    spans = (
+        _untrimmed_spans(codec, text, parse)
+        if offsets
+        else Spans(codec.encode(text, parse), [], ())
+    )
     if gets_space:
         spans = _hide_space(codec, spans)
     return _trimmed(codec, spans, word) if offsets else spans

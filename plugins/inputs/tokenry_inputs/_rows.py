@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tokenry import Encoding
-from tokenry.plugin import ParseSpecial, Part, Spans, TokenCodec, token_ids
+from tokenry.plugin import ParseSpecial, Spans, TokenCodec, token_ids
 from tokenry_inputs._annotate import encode_row, fill
 from tokenry_inputs._columns import Columns, pad_columns
+from tokenry_inputs._encoding import LazyEncoding, Part
 from tokenry_inputs._plan import Plan
 from tokenry_inputs._samples import check_texts
 from tokenry_inputs._shape import Padding
@@ -72,7 +73,9 @@ def _make_rows(samples: list[tuple[Spans, ...]], plan: Plan) -> list[_Row]:
 
 
 def _make_columns(codec: TokenCodec, rows: list[_Row], plan: Plan) -> Columns:
-    encodings = [Encoding(row.parts, codec.id_to_token, codec.token_bytes) for row in rows]
+    encodings: list[Encoding] = [
+        LazyEncoding(row.parts, codec.id_to_token, codec.token_bytes) for row in rows
+    ]
     per_token = {key: list(map(_COLUMNS[key], encodings)) for key in plan.keys if key in _COLUMNS}
     columns = pad_columns(per_token, plan.shape)
     if "encodings" in plan.keys:
@@ -89,9 +92,9 @@ def _padded_encodings(
 ) -> list[Encoding]:
     """Return encodings whose look-ups give positions in the padded rows."""
     width = padding.width(max(map(len, unpadded), default=0))
-    padded = []
+    padded: list[Encoding] = []
     for row, encoding in zip(rows, unpadded, strict=True):
         filler = Part.outside_text(padding.pad_id, 0, width - len(encoding))
         parts = [filler, *row.parts] if padding.left else [*row.parts, filler]
-        padded.append(Encoding(parts, codec.id_to_token, codec.token_bytes))
+        padded.append(LazyEncoding(parts, codec.id_to_token, codec.token_bytes))
     return padded

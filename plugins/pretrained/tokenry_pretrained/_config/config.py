@@ -1,7 +1,5 @@
 """A folder's settings files, read as one, on top of its family's defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Added tokens as files and callers spell them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tokenry.plugin import AddedToken, SourceFile, check_tokens, checked_token

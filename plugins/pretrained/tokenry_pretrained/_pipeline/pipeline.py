@@ -1,7 +1,5 @@
 """The shape of `tokenizer.json`, with its large model left unparsed until someone needs it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Post-processors as files and families spell them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 

@@ -5,8 +5,6 @@ inside a token does not depend on the text around it, so it always forms from th
 Its other pairs never meet: listing them too does no harm, and spares finding which.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any

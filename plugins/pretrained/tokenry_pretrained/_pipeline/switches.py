@@ -1,7 +1,5 @@
 """Case, accents and the prefix space: settings that change a pipeline's own steps."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from typing import Any

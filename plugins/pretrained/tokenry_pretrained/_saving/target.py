@@ -29,7 +29,7 @@ from tokenry_pretrained._saving.parts import TokenizerParts
 from tokenry_pretrained._source.choose import VOCABULARY_FILES
 from tokenry_pretrained._source.detect import detect
 
-_OVERWRITE = "Save to another folder, or pass overwrite=True (--overwrite) to replace it."
+_OVERWRITE = "Save to another folder, or pass overwrite=True to replace it."
 
 
 def plan_changes(

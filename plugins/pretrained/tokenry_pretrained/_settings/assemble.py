@@ -1,7 +1,5 @@
 """Settling the settings against the vocabulary: the file, then the family, config and caller."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial

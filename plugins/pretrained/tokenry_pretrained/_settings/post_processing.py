@@ -1,7 +1,5 @@
 """Which post-processor a tokenizer has: its file's, its family's, a language's or the caller's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from tokenry import OptionError

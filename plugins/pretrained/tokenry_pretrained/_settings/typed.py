@@ -1,7 +1,5 @@
 """Which special tokens are meant to be typed, so that text may spell them by default."""
 
-from __future__ import annotations
-
 from tokenry.plugin import LoadedBackend, Settings
 from tokenry_pretrained._config.config import Config
 

@@ -1,7 +1,5 @@
 """Choosing the file that holds the vocabulary."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase

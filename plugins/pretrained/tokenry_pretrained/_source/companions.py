@@ -1,7 +1,5 @@
 """The files and options of a family whose class reads more than one vocabulary file, or none."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tokenry import MissingFileError

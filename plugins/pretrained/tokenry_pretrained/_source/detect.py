@@ -1,7 +1,5 @@
 """Telling a file's format by its content."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

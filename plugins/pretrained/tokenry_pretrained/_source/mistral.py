@@ -1,7 +1,5 @@
 """Mistral's `tokenizer.json` files that were converted from Tekken with another model's regex."""
 
-from __future__ import annotations
-
 import re
 
 from tokenry import OptionError

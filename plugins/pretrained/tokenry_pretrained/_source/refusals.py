@@ -1,7 +1,5 @@
 """Refusing a load whose ids might not be the model's."""
 
-from __future__ import annotations
-
 from tokenry import DeclinedError
 from tokenry.plugin import Folder, is_shipped, registry
 from tokenry_pretrained._config.config import Config

@@ -1,7 +1,5 @@
 """`vocab.txt`, or `vocab.json` with `merges.txt`, in the shape of `tokenizer.json`."""
 
-from __future__ import annotations
-
 import unicodedata
 
 from tokenry import DeclinedError, MissingFileError, UnknownFormatError
@@ -88,10 +86,14 @@ def with_case_of_vocabulary(pipeline: Pipeline, file: SourceFile) -> Pipeline:
             f"{len(capitalised)} of its tokens have capitals, such as {capitalised[0]!r:.40}. "
             "Pass lowercase=True or lowercase=False."
         )
-    latin = {letter for letter in "".join(words) if "\xc0" <= letter <= "\u024f"}
-    has_accents = any(unicodedata.normalize("NFD", letter) != letter for letter in latin)
+    has_accents = any(map(_is_lost_with_accents, set("".join(words))))
     folding = {"lowercase": True, "strip_accents": False if has_accents else None}
     return pipeline._replace(normalizer={**(pipeline.normalizer or {}), **folding})
+
+
+def _is_lost_with_accents(letter: str) -> bool:
+    """Stripping accents also takes apart й, が and Korean syllables, and drops Hindi's vowels."""
+    return unicodedata.category(letter) == "Mn" or not unicodedata.is_normalized("NFD", letter)
 
 
 def find_merges(file: SourceFile, folder: Folder) -> SourceFile:
