@@ -77,7 +77,8 @@ $(VENV)/.dev: $(SOURCES) | $(UV)
 
 # These two add large libraries and peers, which the lock file leaves out.
 $(VENV)/.jobs: $(VENV)/.dev tests/adapters/requirements.txt
-	$(BIN)/python -m pip install -q -r tests/adapters/requirements.txt
+	$(BIN)/python -m pip install -q -r tests/adapters/requirements.txt megatron-core
+	$(BIN)/python -m pip install -q --no-deps nemo-automodel  # only its reader of llm.c's shards
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt

@@ -18,8 +18,10 @@ PRELUDE = "from tokenry.plugin import *\nfrom tokenry._registry.bytes_backend im
 # CI fails on any other skip, since a test that quietly stops running hides what it guarded.
 EXPECTED_SKIPS = (
     r"\.\./shared/data/.* is absent",
-    r"llama\.cpp",
-    r"free-threaded",
+    r"llama\.cpp is absent",
+    r"micromamba",
+    r"Python has its GIL|it has a global lock",
+    r"TOKENRY_TEST_SCALE|no corpora are given",
 )
 _unexpected_skips = []
 

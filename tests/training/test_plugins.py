@@ -49,8 +49,8 @@ def test_a_plugin_trains_its_own_algorithm_beside_a_broken_one(tmp_path):
     assert "'words'" in error and "out of order" in error
 
 
+@pytest.mark.jobs
 def test_an_extended_model_gives_english_the_same_logits(capsys, monkeypatch):
-    pytest.importorskip("torch")
     hub_folder("HuggingFaceTB/SmolLM2-135M-Instruct")
     monkeypatch.setattr("sys.argv", ["extend_model"])
     runpy.run_path(str(ROOT / "examples" / "extend_model.py"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from tokenry import Encoding, LengthError, OptionError, UnsupportedFeatureError
 from tokenry.plugin import (
@@ -72,13 +73,21 @@ def _encode_sample(
 def slots(codec: TokenCodec, texts: int, wrap: bool) -> tuple[Slot, ...]:
     """Return the post-processor for one text or two, with or without its tokens."""
     single, pair, _ = codec.settings.post_processor
-    found = single if texts == 1 else pair
+    return _checked_slots(single if texts == 1 else pair, texts, bool(wrap))
+
+
+@lru_cache(maxsize=64)
+def _checked_slots(found: tuple[Slot, ...], texts: int, wrap: bool) -> tuple[Slot, ...]:
     for_texts = tuple(slot for slot in found if isinstance(slot[0], str))
     if sorted(what for what, _ in for_texts) != ["A", "B"][:texts]:
         raise UnsupportedFeatureError(
             "This model's post-processor has no place for a pair. Give one text."
         )
     return found if wrap else for_texts
+
+
+# On a line of text, making these anew would take longer than encoding does.
+_special_token = lru_cache(maxsize=64)(Part.outside_text)
 
 
 def fill(row_slots: Sequence[Slot], texts: Sequence[Spans]) -> list[Part]:
@@ -89,7 +98,7 @@ def fill(row_slots: Sequence[Slot], texts: Sequence[Spans]) -> list[Part]:
             sequence = "AB".index(what)
             parts.append(Part(texts[sequence], sequence, type_id))
         else:
-            parts.append(Part.outside_text(what, type_id))
+            parts.append(_special_token(what, type_id))
     return parts
 
 
