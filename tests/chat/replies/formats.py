@@ -46,6 +46,11 @@ _OBJECT = f'{{"name": "{_NAME}", "arguments": {_ARGUMENTS}}}'
 _ALONE = "{% if not m.tool_calls %}{{ m.content }}{% endif %}"
 _TYPE = "{{ 'text' if v is string else 'flag' if v is boolean else 'data' }}"
 _CDATA = "{% if v is string and '<' in v %}<![CDATA[{{ v }}]]>{% else %}" + _RAW + "{% endif %}"
+_NESTED = (
+    "{% macro nested(v) %}{% if v is mapping %}{% for k, x in v.items() %}"
+    "<{{ k }}>{{ nested(x) }}</{{ k }}>{% endfor %}{% elif v is sequence and v is not string %}"
+    "{% for x in v %}<li>{{ nested(x) }}</li>{% endfor %}{% else %}{{ v }}{% endif %}{% endmacro %}"
+)
 # Our own templates, one for each way of writing a reply that public ones have.
 OWN = {
     "json": _calls(f"<|call|>\n{_OBJECT}\n<|/call|>", separator="\n"),
@@ -129,6 +134,19 @@ OWN = {
         before="{% if m.content %}<|text|>{{ m.content }}"
         "{% if m.tool_calls %}<|end|><|turn|>assistant\n{% endif %}{% endif %}",
     ),
+    "tags-nested": _NESTED + _invoke("<{{ k }}>{{ nested(v) }}</{{ k }}>"),
+    "name-then-whole-call": _calls(
+        f"<|end|><|turn|>assistant\n{_NAME}<|args|>{_OBJECT}",
+        before="{% if m.reasoning_content %}<|think|>{{ m.reasoning_content }}<|end|>"
+        "<|turn|>assistant\n{% endif %}<|text|>{{ m.content }}",
+    ),
+    "a-turn-for-each-recipient": _calls(
+        f"to {_NAME}<|text|>{_ARGUMENTS}",
+        separator="<|more|><|turn|>assistant\n",
+        before="{% if m.reasoning_content %}to me<|text|>{{ m.reasoning_content }}"
+        "<|more|><|turn|>assistant\n{% endif %}{% if not m.tool_calls %}to you<|text|>{{ m.content }}"
+        "{% elif m.content %}to all<|text|>{{ m.content }}<|more|><|turn|>assistant\n{% endif %}",
+    ),
     "calls-then-content": _calls(f"<|call|>{_OBJECT}<|/call|>", before=_THINK) + "{{ m.content }}",
 }
 SHARED = [
@@ -143,7 +161,11 @@ WITH_CALLS = [name for name in (*OWN, *SHARED) if name not in WITHOUT_CALLS]
 
 def with_reply(reply):
     """Return a tokenizer whose template writes an assistant's message in this way."""
-    template = _TURNS.replace("REPLY", reply)
+    return with_template(_TURNS.replace("REPLY", reply))
+
+
+def with_template(template):
+    """Return a tokenizer of bytes with a template, whose `<|markers|>` are special tokens."""
     tokens = sorted(set(re.findall(r"<\|/?\w+\|>", template)))
     tok = get_tokenizer("bytes").with_tokens([*tokens, "<|eos|>"], special=True)
     return tok.with_roles(eos_token="<|eos|>").with_chat_template(template)

@@ -36,7 +36,8 @@ REASONING = {
     "glm-4.6": (True, True), "gpt-oss-120b": (True, True), "qwen3": (True, True),
     "qwen3.5": (True, True), "seed-oss": (True, True), "json": (True, True),
     "wrapped-answer": (True, True), "worded-reasoning": (True, True),
-    "reasoning-as-a-turn": (True, True),
+    "reasoning-as-a-turn": (True, True), "name-then-whole-call": (True, True),
+    "a-turn-for-each-recipient": (True, True),
 }  # fmt: skip
 
 
@@ -186,11 +187,10 @@ def test_a_name_is_read_from_the_id_where_only_that_is_written():
     assert calls_of(reply) == [("write_file", {"size": 1})]
 
 
-def test_tools_are_refused_where_the_template_writes_no_calls():
-    tok = with_reply("{{ m.content }}")
-    with pytest.raises(ChatError, match="writes no tool calls"):
-        tok.reply_stream(tools=TOOLS)
-    assert tok.parse_reply(b"Hi").content == "Hi"
+def test_text_is_read_with_tools_where_the_template_writes_no_calls():
+    tok = with_reply("<|think|>{{ m.reasoning_content }}<|/think|>{{ m.content }}")
+    reply = tok.parse_reply(ids_of(tok, "<|think|>Hm<|/think|>Hi"), tools=TOOLS)
+    assert (reply.reasoning, reply.content, reply.tool_calls) == ("Hm", "Hi", [])
 
 
 @pytest.mark.parametrize("name", sorted(set(SHARED) - {"gpt-oss-120b"}))

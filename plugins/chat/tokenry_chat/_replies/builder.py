@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from tokenry import Reply, ToolCall
 from tokenry_chat._replies.literals import MAX_SPACING
-from tokenry_chat._replies.values import Schemas
+from tokenry_chat._replies.schemas import Schemas
 
 Delta = dict[str, Any]
 

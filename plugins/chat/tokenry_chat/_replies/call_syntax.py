@@ -19,6 +19,7 @@ from tokenry_chat._replies.calls import (
     Phrase,
     ValueForm,
 )
+from tokenry_chat._replies.elements import Elements
 from tokenry_chat._replies.literals import SPACING, common_start, is_distinct, spaced
 from tokenry_chat._replies.markers import END, SYMBOLS, TAG, symbols_in
 from tokenry_chat._replies.probes import KEY, NAME, OTHER_KEY, VALUE, Message
@@ -119,16 +120,20 @@ class CallLearner:
         frame = self._frame(lambda text: [end for _, end in self._objects(text, _is_call)])
         start, end = next(self._objects(self._one, _is_call))
         whole = self._python.read_all(self._one[start:end])
+        head = self._head(start)
         body = ObjectCall(
             self._notation(self._one[start:end]),
             name=_path(whole, lambda value: value == NAME) or (),
             arguments=_path(whole, _is_arguments) or (),
             id=_path(whole, lambda value: value == probes.CALL_ID) or ("id",),
             number=_path(whole, lambda value: value in ("0", 0)),
+            head=Phrase(head),
             tail=Phrase(frame.tail),
             may_lack_arguments=all(map(is_distinct, frame.openings)),
         )
-        return CallSyntax(frame.openings, [body], *frame[1:], first_keys=list(whole))
+        return CallSyntax(
+            frame.openings, [body], *frame[1:], first_keys=[] if head else list(whole)
+        )
 
     def _name_then_object(self) -> CallSyntax:
         frame = self._frame(lambda text: [end for _, end in self._objects(text, _is_arguments)])
@@ -171,6 +176,7 @@ class CallLearner:
             after_call=_after_call(frame),
             opening=_from_last_marker(frame.openings[0]),
             escapes_html=escapes_html,
+            elements=self._elements(frame, number),
         )
         return CallSyntax(frame.openings, [body, *self._name_alone(frame)], *frame[1:])
 
@@ -189,6 +195,20 @@ class CallLearner:
         return (
             ValueForm(found[1], found[2], found[3].replace(OTHER_KEY, KEY), "") if found else None
         )
+
+    def _elements(self, frame: _Frame, number: ValueForm) -> Elements | None:
+        """Return the tags of an object's members and a list's items, if those are nested tags."""
+
+        def written(value: Any) -> str:
+            text = self._without_closing(frame, {KEY: value}).partition(KEY + number.before)[2]
+            return text.removesuffix(number.to_end)
+
+        opening, _, closing = written({OTHER_KEY: 7351}).partition("7351")
+        if OTHER_KEY not in opening or OTHER_KEY not in closing:
+            return None
+        before_key, _, after_key = opening.partition(OTHER_KEY)
+        item = written([7351]).partition("7351")[0].removeprefix(before_key).removesuffix(after_key)
+        return Elements(before_key, after_key, closing, item, self._spell)
 
     def _name_alone(self, frame: _Frame) -> list[CallBody]:
         text = self._without_closing(frame, {})

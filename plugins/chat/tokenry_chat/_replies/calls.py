@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from tokenry_chat._replies import probes
+from tokenry_chat._replies.elements import Elements
 from tokenry_chat._replies.literals import (
     SPACING,
     Padding,
@@ -18,7 +19,8 @@ from tokenry_chat._replies.literals import (
     trailing_space,
 )
 from tokenry_chat._replies.markers import END, SYMBOLS, TAG, symbols_in
-from tokenry_chat._replies.values import MalformedError, Notation, Untyped
+from tokenry_chat._replies.schemas import Untyped
+from tokenry_chat._replies.values import MalformedError, Notation
 
 #: The keys that lead from a call's object to one of its members.
 Path = tuple[str, ...]
@@ -85,22 +87,26 @@ class ObjectCall:
     arguments: Path
     id: Path
     number: Path | None
+    #: What stands before and after the object. Either may repeat the name, or hold the id.
+    head: Phrase
     tail: Phrase
     #: Whether the arguments may be left out. Without an opening, `{"name": "Ada"}` is an answer.
     may_lack_arguments: bool
 
     def read(self, text: str, start: int) -> tuple[Call, int]:
-        whole, end = self.notation.read(text, start)
+        slots: dict[str, str] = {}
+        whole, end = self.notation.read(text, self.head.read(text, start, slots))
+        end = self.tail.read(text, end, slots)
         name, call_id, number = (_at(path, whole) for path in (self.name, self.id, self.number))
-        if not isinstance(name, str) or not name:
+        if not isinstance(name, str) or not name or slots.get(probes.NAME, name) != name:
             raise MalformedError
         call = Call(
             name,
             _arguments(self._written_arguments(whole), self.notation),
-            call_id if isinstance(call_id, str) else None,
+            call_id if isinstance(call_id, str) else slots.get(probes.CALL_ID),
             int(number) if re.fullmatch("[0-9]{1,5}", str(number)) else None,
         )
-        return call, self.tail.read(text, end, {})
+        return call, end
 
     def _written_arguments(self, whole: dict[str, Any]) -> Any:
         *parents, key = self.arguments
@@ -155,7 +161,9 @@ class NameThenParameters:
         after_call: str,
         opening: str,
         escapes_html: bool,
+        elements: Elements | None,
     ) -> None:
+        self._elements = elements
         self._notation, self._head, self._escapes_html = notation, head, escapes_html
         # A call that breaks off must not swallow the next one as the rest of a string.
         new_call = pattern(opening) + head.pattern if symbols_in(opening) else END
@@ -189,6 +197,9 @@ class NameThenParameters:
                 continue
             # A closing tag may repeat the key.
             after = re.compile(after_any_key.replace(probes.KEY, re.escape(key)))
+            nested = self._elements.read(text, opened.end()) if self._elements else None
+            if nested and (closed := after.match(text, nested[1])):
+                return nested[0], closed, to_end
             if form.kind == "literal":
                 value, end = self._notation.read(text, opened.end())
                 if closed := after.match(text, end):
@@ -200,7 +211,7 @@ class NameThenParameters:
                 return self._text(written, form), closed, to_end
         raise MalformedError
 
-    def _text(self, written: str, form: ValueForm) -> str:
+    def _text(self, written: str, form: ValueForm) -> str | Untyped:
         written = Padding(trailing_space(form.before)).off_start(written)
         text = self._notation.spell(Padding(leading_space(form.to_end)).off_end(written))
         text = html.unescape(text) if self._escapes_html else text

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import re
 import secrets
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokenry.errors import ChatError
@@ -18,7 +18,7 @@ from tokenry_chat._replies import probes
 from tokenry_chat._replies.history import History
 from tokenry_chat._replies.learnt import learnt_about
 from tokenry_chat._replies.literals import common_start
-from tokenry_chat._replies.markers import TAG
+from tokenry_chat._replies.numbering import renumbered
 from tokenry_chat._replies.probes import Message, assistant, user
 from tokenry_chat._replies.stream import as_sequence
 
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 # These stand beside the caller's text, so no message or tool may be able to spell them. Each ends
 # in a digit, which no token joins to what follows. The anchor is the stand-in's last word.
-_ANCHOR, _UNKNOWN_NAME, _INSTRUCTION = (f"z{secrets.token_hex(8)}7" for _ in range(3))
+_ANCHOR, _UNKNOWN_NAME, _NEW_TEXT = (f"z{secrets.token_hex(8)}7" for _ in range(3))
+_EARLIER_ROUND = [assistant(probes.CONTENT), user(probes.FOLLOW_UP)]
 
 
 class _Sequel(NamedTuple):
@@ -59,26 +60,20 @@ class _Continuation:
         learnt = learnt_about(chat_format, chat)
         self._format, self._chat = chat_format, chat
         self._markers, self._turns = learnt.markers, learnt.turns
-        self._trailer = learnt.prober.trailer
-        self._history = History(ids, learnt, chat)
+        self._trailer, self._turn_numbers = learnt.prober.trailer, learnt.turn_numbers
+        self._ids, self._history = ids, History(ids, learnt, chat)
 
     def new_ids(self) -> list[int]:
         """Return what follows the history."""
-        if self._turns.are_numbered:
-            raise ChatError(
-                "The chat template writes a turn differently according to how many came before, "
-                "so new messages cannot be written alone. Use encode_chat on the whole chat."
-            )
         messages = self._chat.messages
         results = list(itertools.takewhile(lambda message: message["role"] == "tool", messages))
-        stand_in, earlier = assistant(_ANCHOR), []
+        stand_in = assistant(_ANCHOR)
         if results:
             calls, results = self._paired(results)
             messages = [*results, *messages[len(results) :]]
             stand_in = self._with_calls(calls) or stand_in
-            earlier = self._earlier_calls([stand_in, *results])
         self._refuse_instructions_that_move(stand_in, messages)
-        sequel = self._sequel(earlier, stand_in, messages)
+        sequel = self._sequel(stand_in, messages)
         pairs = zip(self._history.after_stop, sequel.rest, strict=False)
         already_there = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
         is_answer = "tool_calls" not in stand_in
@@ -123,66 +118,69 @@ class _Continuation:
                 return assistant(calls=some)
         return None
 
-    def _earlier_calls(self, later: list[Message]) -> list[Message]:
-        """Return messages that make the template's count of calls what it is in the history."""
-        count = self._history.last_reply.earlier_calls
-        if not count:
-            return []
-        calls = [probes.call({}, f"zp{number:07}") for number in range(count)]
-        results = [probes.result(call["id"]) for call in calls]
-        # A template may look up each result among all calls, so leave results out if we can.
-        one_call = assistant(calls=calls[:1])
-        answered = self._after_anchor([one_call, results[0], *later])
-        needs_results = answered != self._after_anchor([one_call, *later])
-        return [assistant(calls=calls), *(results if needs_results else ())]
-
-    def _sequel(
-        self, earlier: list[Message], stand_in: Message, messages: list[Message]
-    ) -> _Sequel:
+    def _sequel(self, stand_in: Message, messages: list[Message]) -> _Sequel:
         """Write the new messages after the stand-in, and divide up the ids."""
-        ids = self._encode([*earlier, stand_in, *messages])
+        ids = self._ids_after_anchor([stand_in, *messages])
         pieces = list(self._markers.pieces(ids))
-        before, anchor, after = "".join(pieces).partition(_ANCHOR)
-        if not anchor:
-            raise ChatError(
-                "The chat template does not write the reply before these messages, so it is not "
-                "clear where they start. Use encode_chat on the whole chat."
-            )
-        if _UNKNOWN_NAME in after:
+        if _UNKNOWN_NAME in "".join(pieces):
             raise ChatError(
                 "The chat template writes the tool's name with a result, and the ids do not end "
                 "in a call that tells it. Give the result a 'name'."
             )
         offsets = [0, *itertools.accumulate(map(len, pieces))]
-        closing, stop, rest = (
-            bisect.bisect_left(offsets, len(before + anchor) + place)
-            for place in (0, *self._place_of_stop(stand_in, after))
-        )
-        return _Sequel(ids[closing:stop], ids[stop:rest], ids[rest:])
+        span = self._place_of_stop(stand_in, messages, "".join(pieces))
+        stop, rest = (bisect.bisect_left(offsets, place) for place in span)
+        return _Sequel(ids[:stop], ids[stop:rest], ids[rest:])
 
-    def _place_of_stop(self, stand_in: Message, text: str) -> tuple[int, int]:
+    def _ids_after_anchor(self, messages: list[Message]) -> list[int]:
+        """Return the ids after the anchor, as they are after as many turns as the history has."""
+        earlier, rounds = _EARLIER_ROUND, Fraction(0)
+        if self._turn_numbers:
+            rounds = self._turn_numbers.earlier_rounds(self._ids, self._markers)
+        elif "tool_calls" in messages[0]:
+            earlier = probes.CALL_AND_RESULT
+            rounds = Fraction(self._history.last_reply.earlier_calls)
+            if any(token_id in self._ids for token_id in self._turns.first_result_ids):
+                messages = [*probes.OTHER_CALL_AND_RESULT, *messages]
+
+        ids = self._encode(messages)
+        pieces = list(self._markers.pieces(ids))
+        before, anchor, _ = "".join(pieces).partition(_ANCHOR)
+        if not anchor:
+            raise ChatError(
+                "The chat template does not write the reply before these messages, so it is not "
+                "clear where they start. Use encode_chat on the whole chat."
+            )
+        offsets = [0, *itertools.accumulate(map(len, pieces))]
+        ids = ids[bisect.bisect_left(offsets, len(before + anchor)) :]
+        if not rounds:
+            return ids
+        one_round_later = self._after_anchor([*earlier, *messages]) or ""
+        return renumbered(ids, one_round_later, rounds, self._format.tokenizer, self._markers)
+
+    def _place_of_stop(
+        self, stand_in: Message, messages: list[Message], text: str
+    ) -> tuple[int, int]:
         """Return the span of the stop token in the text after the anchor. It may be empty."""
-        alone = self._after_anchor([stand_in], prompt=False)
-        own_end = len(common_start(text[: len(alone) + 64], alone)) if alone else 0
-        stop = f"(?P<stop>{'|'.join(self._turns.stops) or '(?!)'})"
-        # A last turn may be left open, or end in another token than an earlier one does.
-        # If the template writes the stand-in only in mid-conversation, the first stop is its own.
-        skipped = rf"(?:{TAG.pattern}|\s)*?" if alone is not None else "(?s:.*?)"
-        found = re.search(stop, text[:own_end]) or re.compile(skipped + stop).match(text, own_end)
-        return found.span("stop") if found else (own_end, own_end)
+        marked = [message | {"content": _NEW_TEXT} for message in messages]
+        before_new_text = (self._after_anchor([stand_in, *marked]) or "").partition(_NEW_TEXT)[0]
+        for character in before_new_text:
+            if character in self._turns.stops and character in text:
+                return text.index(character), text.index(character) + 1
+        # The turn has no stop token, so it ends with what is written for it alone.
+        alone = self._after_anchor([stand_in], prompt=False) or ""
+        end = len(common_start(text[: len(before_new_text)], alone))
+        return end, end
 
     def _refuse_instructions_that_move(self, stand_in: Message, messages: list[Message]) -> None:
         """Many templates gather system messages at the top, where nothing can be added."""
-        is_instruction = [message["role"] in ("system", "developer") for message in messages]
-        if not any(is_instruction):
-            return
+        roles = ("system", "developer")
+        count = sum(message["role"] in roles for message in messages)
         marked = [
-            message | {"content": _INSTRUCTION} if is_instruction[index] else message
-            for index, message in enumerate(messages)
+            message | {"content": _NEW_TEXT} if message["role"] in roles else message
+            for message in messages
         ]
-        if (self._after_anchor([stand_in, *marked]) or "").count(_INSTRUCTION) < sum(
-            is_instruction
-        ):
+        if count and (self._after_anchor([stand_in, *marked]) or "").count(_NEW_TEXT) < count:
             raise ChatError(
                 "The chat template writes a system message only at the start of a prompt, so it "
                 "cannot be appended. Give it the role 'user', or use encode_chat."

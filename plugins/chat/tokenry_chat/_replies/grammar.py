@@ -44,7 +44,7 @@ class Grammar:
         self.symbols = dict(markers.symbols)
         calls = layout.calls or CallSyntax([], [], None, [""], "")
         openings = self._call_openings(calls)
-        literals = [layout.reasoning_closing, *layout.before_content.values(), *openings]
+        literals = [layout.reasoning_closing, *layout.content_openings, *openings]
         #: Stop tokens that also stand within a reply, so that only what follows tells which it is.
         self.inner_stops = {stop for stop in turns.stops if stop in "".join(literals)}
         self.stop_ids = {markers.ids[stop] for stop in {*turns.stops} - self.inner_stops}
@@ -61,7 +61,7 @@ class Grammar:
             closed.append(Exit(None, layout.content_closing))
         marked = [Exit(Part.CALLS, text) for text in openings if is_distinct(text)]
         to_calls = [Exit(Part.CALLS, text) for text in (*openings, *self._bare_starts(calls))]
-        to_content = [Exit(Part.CONTENT, text) for text in layout.before_content.values()]
+        to_content = [Exit(Part.CONTENT, text) for text in layout.content_openings]
         to_reasoning = Exit(Part.REASONING, layout.reasoning_opening)
         past_reasoning = Exit(None, layout.reasoning_closing)
         self.at_start = _literals(

@@ -70,11 +70,10 @@ class History:
             return LastReply([])
         builder = ReplyBuilder(None)
         reader = LayoutReader(grammar, builder)
-        reader.text(turns.last_turn(self._ids, self._end)[0])
+        reader.text(turns.last_reply(self._ids, self._end))
         ends_in_content = reader.is_in_content
         reader.end()
         number = next(iter(reader.numbers), None) or 0
-        # The model wrote that number, and no history has more calls than ids.
-        earlier_calls = min(max(number - grammar.layout.first_number, 0), self._end)
+        earlier_calls = max(number - grammar.layout.first_number, 0)
         calls = builder.reply().message.get("tool_calls", [])
         return LastReply(calls, earlier_calls, ends_in_content)

@@ -36,7 +36,10 @@ class Layout:
     Attributes:
         reasoning_opening, reasoning_closing: Both are empty if the format has no reasoning.
         prompt_opens_reasoning: Whether the generation prompt ends within the reasoning.
+        reasoning_may_be_unmarked: Whether reasoning may start a reply with no opening.
+        opening_may_start_answer: Whether an answer may follow the opening with no closing.
         before_content: What precedes the content, by the part that it follows.
+        other_content_openings: What precedes it between reasoning and calls, if that is its own.
         content_closing: What follows the content at the end of a turn.
         calls: None if the format writes no calls.
         first_number: The number of a conversation's first call, where calls are numbered.
@@ -47,12 +50,20 @@ class Layout:
     reasoning_opening: str = ""
     reasoning_closing: str = ""
     prompt_opens_reasoning: bool = False
+    reasoning_may_be_unmarked: bool = False
+    opening_may_start_answer: bool = False
     before_content: dict[Part, str] = field(default_factory=dict)
+    other_content_openings: list[str] = field(default_factory=list)
     content_closing: str = ""
     calls: CallSyntax | None = None
     first_number: int = 0
     content_to_calls: str = ""
     trimmed: dict[Part, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def content_openings(self) -> list[str]:
+        """Everything that may precede the content."""
+        return [*self.before_content.values(), *self.other_content_openings]
 
     def after_empty_reasoning(self, text: str) -> str:
         """Return a reply without the empty reasoning block, or the half of one, that starts it."""
@@ -75,11 +86,14 @@ class LayoutLearner:
             calls = message.get("tool_calls", ())
             results = [probes.result(call["id"], call["function"]["name"]) for call in calls]
             then = results or [probes.user(probes.FOLLOW_UP)]
-        if reasoning:
-            text = self._prober.write_reasoning(message, reasoning, then)
-        else:
-            text = self._prober.write([message, *then])
-        return self._turns.reply_in(text)
+        if not reasoning:
+            return self._turns.reply_in(self._prober.write([message, *then]))
+        text = self._prober.write_reasoning(message, reasoning, then)
+        if text is None and then:
+            # Many templates write only the last reply's reasoning.
+            text = self._prober.write_reasoning(message, reasoning)
+        reply = self._turns.reply_in(text)
+        return reply if REASONING in reply else ""
 
     def learn(self) -> Layout:
         """Return the layout, or raise `UnlearnableError`."""
@@ -96,41 +110,69 @@ class LayoutLearner:
         before, _, layout.content_closing = self.write(assistant(CONTENT)).partition(CONTENT)
         rest = layout.after_empty_reasoning(before)
         layout.before_content.setdefault(Part.START if rest == before else Part.REASONING, rest)
-        prompt = self._turns.reply_in(self._prober.write([], prompt=True)).strip()
-        layout.prompt_opens_reasoning = bool(prompt) and prompt == layout.reasoning_opening.strip()
+        if layout.reasoning_closing:
+            self._learn_start_of_reasoning()
+
+    def _learn_start_of_reasoning(self) -> None:
+        """Learn what a prompt tells, and does not tell, about whether reasoning follows."""
+        layout = self.layout
+        prompt = self._turns.reply_in(self._prober.write([], prompt=True))
+        if not layout.reasoning_opening.strip():
+            layout.reasoning_may_be_unmarked = True
+            layout.reasoning_opening = prompt if layout.reasoning_closing not in prompt else ""
+        if opening := layout.reasoning_opening.strip():
+            last_answer = self._turns.reply_in(self._prober.write([assistant(CONTENT)]))
+            layout.prompt_opens_reasoning = prompt.strip() == opening
+            layout.opening_may_start_answer = last_answer.partition(CONTENT)[0].strip() == opening
+
+    def _write_calls(self, calls: list[Message], content: str = "") -> str:
+        return self.layout.after_empty_reasoning(self.write(assistant(content, calls)))
 
     def _learn_calls(self) -> None:
         """Learn the calls' syntax, if the format writes any."""
-        layout = self.layout
-
-        def write(calls: list[Message], content: str = "") -> str:
-            return layout.after_empty_reasoning(self.write(assistant(content, calls)))
-
-        if write(probes.ONE_CALL) in ("", write([])):
+        text = self._write_calls(probes.ONE_CALL)
+        if text in ("", self._write_calls([])):
             return
-        learner = CallLearner(write, self._prober.markers.spell)
-        layout.calls = learner.learn()
-        text = write(probes.ONE_CALL)
-        calls, _, _ = layout.calls.read(text + END, learner.start_of_calls(text))
-        layout.first_number = calls[0].number or 0 if calls else 0
-        if not "".join(layout.calls.openings).strip():
+        learner = CallLearner(self._write_calls, self._prober.markers.spell)
+        syntax = self.layout.calls = learner.learn()
+        calls, _, _ = syntax.read(text + END, learner.start_of_calls(text))
+        self.layout.first_number = calls[0].number or 0 if calls else 0
+        syntax.openings += self._other_call_openings(syntax, learner)
+        self._learn_content_beside_calls(syntax, learner)
+
+    def _other_call_openings(self, syntax: CallSyntax, learner: CallLearner) -> list[str]:
+        """Return what else may precede calls than the template writes for calls alone."""
+        openings, header = [], self._turns.header
+        if header and header in syntax.openings[0]:
+            # The template writes an empty answer as a turn before the calls. A model need not.
+            own_opening = syntax.openings[0].rpartition(header)[2]
+            openings += [own_opening, header + own_opening]
+        if not "".join(syntax.openings).strip():
             # A model may announce a call with a token that its template leaves out.
-            layout.calls.openings += self._prober.markers.matching(_CALL_TOKEN)
-        reasoned = self.write(assistant(calls=probes.ONE_CALL), REASONING).partition(REASONING)[2]
-        opening = without_start(
-            reasoned[: learner.start_of_calls(reasoned)], layout.reasoning_closing
-        )
-        if opening.strip():
-            layout.calls.openings.append(opening)
-        text = write(probes.ONE_CALL, CONTENT)
+            openings += self._prober.markers.matching(_CALL_TOKEN)
+        rest = self._after_reasoning(assistant(calls=probes.ONE_CALL))
+        after_reasoning = rest[: learner.start_of_calls(rest)]
+        return [*openings, after_reasoning] if after_reasoning.strip() else openings
+
+    def _learn_content_beside_calls(self, syntax: CallSyntax, learner: CallLearner) -> None:
+        layout = self.layout
+        text = self._write_calls(probes.ONE_CALL, CONTENT)
         start = learner.start_of_calls(text)
         before, found, after = text.partition(CONTENT)
         if found and len(before) < start:
             layout.content_to_calls = after[: start - len(before + found)]
             layout.before_content[Part.CONTENT] = before
+            rest = self._after_reasoning(assistant(CONTENT, probes.ONE_CALL))
+            if CONTENT in rest:
+                layout.other_content_openings.append(rest.partition(CONTENT)[0])
         elif found:
-            calls, end, _ = layout.calls.read(text, start)
+            calls, end, _ = syntax.read(text, start)
             layout.before_content[Part.CALLS] = before[end:] if calls else ""
+
+    def _after_reasoning(self, message: Message) -> str:
+        """Return what a message with reasoning has after the reasoning's closing."""
+        rest = self.write(message, REASONING).partition(REASONING)[2]
+        return without_start(rest, self.layout.reasoning_closing)
 
     def _learn_written_reasoning(self) -> bool:
         layout = self.layout

@@ -14,6 +14,7 @@ from tokenry_chat._replies.grammar import Grammar
 from tokenry_chat._replies.harmony import Harmony, HarmonyReader
 from tokenry_chat._replies.layout import LayoutLearner
 from tokenry_chat._replies.markers import Markers, TokenBytes, symbols_in
+from tokenry_chat._replies.numbering import TurnNumbers
 from tokenry_chat._replies.probes import Message, Prober, assistant
 from tokenry_chat._replies.reader import LayoutReader
 from tokenry_chat._replies.stream import ReplyStream
@@ -90,6 +91,11 @@ class Learnt:
         return Turns(self.prober, self._known_stop_ids)
 
     @cached_property
+    def turn_numbers(self) -> TurnNumbers | None:
+        """How the format numbers its turns, if it does."""
+        return TurnNumbers.learn(self.prober)
+
+    @cached_property
     def stop_ids(self) -> tuple[int, ...]:
         """The ids at which to stop generating."""
         if self._format.stop_ids:
@@ -125,12 +131,12 @@ class Learnt:
             reader.start_after(prompt_ids)
             stop_ids.difference_update(reader.markers)
         else:
-            grammar = self.grammar(needs_calls=bool(chat.tools))
+            grammar = self.grammar()
             reader, stop_ids = LayoutReader(grammar, reply), grammar.stop_ids
             reader.start_after(prompt_ids, self.turns)
         return ReplyStream(reader, reply, self.markers.token_bytes, stop_ids)
 
-    def grammar(self, needs_calls: bool = False) -> Grammar:
+    def grammar(self) -> Grammar:
         """Return the checked grammar of replies, or raise `ChatError`."""
         grammar = self._grammar_or_fault
         if isinstance(grammar, str):
@@ -138,11 +144,6 @@ class Learnt:
                 f"Replies cannot be read, because the chat template's way to write them could not "
                 f"be learnt: {grammar}. Use decode or decode_stream, or give the model a chat "
                 "format with a reply_reader."
-            )
-        if needs_calls and grammar.layout.calls is None:
-            raise ChatError(
-                "The chat template writes no tool calls, so it does not tell how to read one. "
-                "Leave out tools= to read the reply as text, or pass a chat_template= that does."
             )
         return grammar
 
@@ -155,12 +156,11 @@ class Learnt:
         in_the_middle = self._learn(in_the_middle=True)
         if isinstance(in_the_middle, Grammar) and in_the_middle.layout.calls:
             return in_the_middle
-        call_and_result = [assistant(calls=probes.ONE_CALL), probes.result()]
-        if isinstance(at_the_end, Grammar) and probes.VALUE in (
-            self.prober.write(call_and_result) or ""
-        ):
-            return in_the_middle
-        return at_the_end
+        writes_calls = probes.VALUE in (self.prober.write(probes.CALL_AND_RESULT) or "")
+        if writes_calls:
+            # A grammar without calls would read them as content.
+            return at_the_end if isinstance(at_the_end, str) else in_the_middle
+        return at_the_end if isinstance(at_the_end, Grammar) else in_the_middle
 
     def _learn(self, in_the_middle: bool) -> Grammar | str:
         learner = LayoutLearner(self.prober, self.turns, in_the_middle)
@@ -193,6 +193,7 @@ def _check(grammar: Grammar, learner: LayoutLearner) -> None:
 def _check_reading(grammar: Grammar, text: str, message: Message, reasoning: str) -> None:
     builder = ReplyBuilder(_TOOLS)
     reader = LayoutReader(grammar, builder)
+    reader.start_within("")
     reader.text(text)
     reader.end()
     reply = builder.reply()

@@ -113,7 +113,7 @@ class Literals(Generic[T]):
         #: A text with none of these characters cannot start any literal.
         self.first_characters = frozenset(literal[0] for literal, _ in listed)
         starts = [pattern(literal, or_its_start=True) for literal, _ in listed]
-        self._any_start = re.compile(rf"(?!\Z)(?:{'|'.join(starts)})")
+        self._any_start = re.compile(rf"(?!\Z)(?:{'|'.join(starts) or '(?!)'})")
         self._each = [
             (re.compile(start), re.compile(pattern(literal)), meaning)
             for start, (literal, meaning) in zip(starts, listed, strict=True)

@@ -61,6 +61,8 @@ def result(call_id: str = CALL_ID, name: str = NAME) -> Message:
 
 ONE_CALL = [call({KEY: VALUE})]
 TWO_CALLS = [*ONE_CALL, call({KEY: VALUE}, OTHER_CALL_ID)]
+CALL_AND_RESULT = [assistant(calls=ONE_CALL), result()]
+OTHER_CALL_AND_RESULT = [assistant(calls=TWO_CALLS[1:]), result(OTHER_CALL_ID)]
 
 
 class Prober:
@@ -78,7 +80,15 @@ class Prober:
             self._chat = self._chat._replace(tools=None)
         after_question = self.write([]) or ""
         if len(symbols := symbols_in(after_question)) > 1:
-            self.trailer = after_question.partition(symbols[0])[2].lstrip()
+            rest = after_question.partition(symbols[0])[2].lstrip()
+            # What also stands between two turns is only the rest of a turn's end.
+            if rest not in self.between_turns():
+                self.trailer = rest
+
+    def between_turns(self) -> str:
+        """Return the marked text from an answer to the user's next message."""
+        text = self.write([assistant(CONTENT), user(FOLLOW_UP)]) or ""
+        return text.rpartition(CONTENT)[2].partition(FOLLOW_UP)[0]
 
     def write(
         self, messages: list[Message], *, prompt: bool = False, thinking: bool = False

@@ -41,6 +41,7 @@ class LayoutReader:
         self._padding = Padding()  # to come off the start of the part
         self._space_before_calls = ""  # which is content after all if no call follows
         self._is_marked = False  # whether those calls have a distinct opening
+        self._prompt_opened_reasoning = False
         self._size_when_tried = 0
         self._malformed = 0
 
@@ -48,7 +49,7 @@ class LayoutReader:
         """Take up where a prompt leaves off."""
         layout = self._grammar.layout
         if not prompt_ids:
-            if layout.prompt_opens_reasoning:
+            if layout.prompt_opens_reasoning or layout.reasoning_may_be_unmarked:
                 self._state = self._maybe_reasoning
             return
         if rest_of_header := turns.rest_of_header(prompt_ids):
@@ -60,6 +61,17 @@ class LayoutReader:
             tags = (layout.reasoning_opening.strip(), layout.reasoning_closing.strip())
             last = [tag for tag in tags if tag and begun.rstrip().endswith(tag)]
             begun = last[0] + trailing_space(begun) if last else ""
+        self.start_within(begun)
+
+    def start_within(self, begun: str) -> None:
+        """Take up in a reply of which the prompt has this much."""
+        layout = self._grammar.layout
+        if layout.opening_may_start_answer and begun.strip() == layout.reasoning_opening.strip():
+            self._state, self._prompt_opened_reasoning = self._maybe_reasoning, True
+            return
+        is_undecided = not begun.strip() or layout.reasoning_closing.strip() in begun
+        if layout.reasoning_may_be_unmarked and is_undecided:
+            self._state = self._maybe_reasoning
         self.text(begun)
         self._reply.forget()
 
@@ -89,19 +101,19 @@ class LayoutReader:
         return True
 
     def _maybe_reasoning(self) -> bool:
-        """Wait for the end of reasoning that the unseen prompt may have opened."""
+        """Keep text of which only a closing, or the lack of one, tells whether it is reasoning."""
         layout, kept = self._grammar.layout, self._reply.kept
         kept.append(self._unread)
         self._unread = ""
         opening, closing = layout.reasoning_opening.strip(), layout.reasoning_closing.strip()
         recent = "".join(kept[-len(closing) - MAX_SPACING :])
-        if closing not in recent and opening not in recent and END not in recent:
+        opens = bool(opening) and opening in recent and not self._prompt_opened_reasoning
+        if closing not in recent and not opens and END not in recent:
             self._reply.shortcut = self._grammar.keeping
             return False
-        self._unread = self._reply.take_kept()
-        if closing in recent:
-            self._unread = opening + self._unread
-        self._state = self._between_parts
+        self._unread, self._state = self._reply.take_kept(), self._between_parts
+        if closing in recent or (self._prompt_opened_reasoning and not self._reply.finished):
+            self._enter_after(layout.reasoning_opening, Part.REASONING)
         return True
 
     def _between_parts(self) -> bool:
@@ -150,10 +162,11 @@ class LayoutReader:
         elif way.to is None:
             self._state = self._between_parts
         else:
-            self._enter(
-                way.to, Padding(trailing_space(way.literal), self._grammar.trimmed(way.to)[0])
-            )
+            self._enter_after(way.literal, way.to)
         return True
+
+    def _enter_after(self, opening: str, part: Part) -> None:
+        self._enter(part, Padding(trailing_space(opening), self._grammar.trimmed(part)[0]))
 
     def _enter(self, part: Part, padding: Padding) -> bool:
         self.part, self._padding, self._state = part, padding, self._at_start_of_text

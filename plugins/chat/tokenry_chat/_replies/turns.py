@@ -12,7 +12,7 @@ from tokenry.errors import ChatError
 from tokenry_chat._replies import probes
 from tokenry_chat._replies.literals import common_start, words
 from tokenry_chat._replies.markers import TAG, symbols_in
-from tokenry_chat._replies.probes import Prober, assistant, user
+from tokenry_chat._replies.probes import Prober, assistant
 
 #: What the name of a tag around reasoning holds.
 REASONING_TAG = re.compile("think|thought|reason", re.IGNORECASE)
@@ -22,7 +22,7 @@ class Turns:
     """The edges of an assistant's turn, as marked text.
 
     Attributes:
-        header: The end of what precedes every reply, from its last marker on.
+        header: The end of what precedes every reply, from the last marker that tells it apart.
         answer_stop, call_stop: The symbol that ends an answer, and a turn with calls, in the
             middle of a conversation. Each is empty where the format ends turns with plain text.
         stops: Every symbol that can end a turn.
@@ -40,7 +40,7 @@ class Turns:
         reasoned = prober.write_reasoning(assistant(probes.CONTENT)) or ""
         before_reply = self._before_reply(prompt, answer, reasoned)
         markers = symbols_in(before_reply)
-        self.header = before_reply[before_reply.rindex(markers[-1]) :] if markers else before_reply
+        self.header = _header(before_reply, reply=answer.removeprefix(before_reply))
         self._headers_before_reply = before_reply.count(self.header)
 
         last_ending = answer.rpartition(probes.CONTENT)[2]
@@ -95,29 +95,55 @@ class Turns:
         before_reply = sum(lengths) - len(self.last_turn(ids, end)[0])
         return start + bisect.bisect_left([0, *itertools.accumulate(lengths)], before_reply)
 
+    def last_reply(self, ids: Sequence[int], end: int) -> str:
+        """Like `last_turn`, but with all the turns that some templates write for one reply."""
+        if not self._calls_are_turns:
+            return self.last_turn(ids, end)[0]
+        start = next((index for index in reversed(range(end)) if ids[index] in self.stop_ids), 0)
+        return self._markers.mark(ids[start:end]).split(self.header, 1)[-1]
+
     @cached_property
-    def are_numbered(self) -> bool:
-        """Whether a turn is written differently according to how many came before it."""
-        one_round = [assistant(probes.CONTENT), user(probes.FOLLOW_UP)]
-        texts = (self._prober.write(one_round * rounds, prompt=True) for rounds in (1, 2))
-        return len({text.rpartition(probes.CONTENT)[2] for text in texts if text}) > 1
+    def first_result_ids(self) -> frozenset[int]:
+        """The markers that are written before a conversation's first result, and no later one."""
+        text = self._prober.write([*probes.CALL_AND_RESULT, *probes.OTHER_CALL_AND_RESULT]) or ""
+        gaps = re.findall(f"{probes.VALUE}(.*?){probes.RESULT}", text, re.DOTALL)
+        only_first = set(symbols_in(gaps[0])) - set(gaps[-1]) if gaps else set()
+        return frozenset(self._markers.ids[symbol] for symbol in only_first)
+
+    @cached_property
+    def _calls_are_turns(self) -> bool:
+        text = self._prober.write([assistant(calls=probes.TWO_CALLS)]) or ""
+        between_calls = text.partition(probes.VALUE)[2].rpartition(probes.VALUE)[0]
+        return bool(self.header) and self.header in between_calls
 
     def _last_edge(self, ids: Sequence[int], end: int) -> int:
-        """Return the index of the last stop token or header's token before `end`, or else 0."""
-        edges = {self._markers.ids[symbol] for symbol in (*self.stops, *symbols_in(self.header))}
-        return next((index for index in reversed(range(end)) if ids[index] in edges), 0)
+        """Return the index of the last stop token or header before `end`, or else 0."""
+        symbols, size = self._markers.symbols, len(self.header)
+        for index in reversed(range(end)):
+            symbol = symbols.get(ids[index])
+            if symbol in self.stops:
+                return index
+            if symbol == self.header[:1]:
+                if self._markers.mark(ids[index : index + size]).startswith(self.header):
+                    return index
+        return 0
 
     def _before_reply(self, prompt: str, answer: str, reasoned: str) -> str:
         """Return what stands between a question and any reply, up to a tag of reasoning."""
         called = self._prober.write([assistant(calls=probes.ONE_CALL)]) or answer
         shared = common_start(prompt, answer, called)
-        opens_reasoning = reasoned.removeprefix(shared).lstrip().startswith(probes.REASONING)
+        after_reasoned, after_answer = (
+            text.removeprefix(shared).lstrip() for text in (reasoned, answer)
+        )
+        # A tag opens the reasoning, whatever its name, if no answer may follow it directly.
+        opens_reasoning = after_reasoned.startswith(probes.REASONING)
+        opens_reasoning &= not after_answer.startswith(probes.CONTENT)
         kept = words(shared)
         for place in reversed(range(len(kept))):
             if TAG.fullmatch(kept[place]):
-                if not opens_reasoning and not REASONING_TAG.search(
-                    self._markers.spell(kept[place])
-                ):
+                # The name may be the word after a marker, as in `<|open|>think`.
+                name = self._markers.spell("".join(kept[place : place + 2]))
+                if not opens_reasoning and not REASONING_TAG.search(name):
                     break
                 del kept[place:]
                 opens_reasoning = False
@@ -125,9 +151,9 @@ class Turns:
 
     def _answer_stop(self, last_ending: str, likely: Collection[str]) -> str:
         """`likely` has the known stop tokens, and the token that ends a user's turn."""
-        text = self._prober.write([assistant(probes.CONTENT), user(probes.FOLLOW_UP)]) or ""
-        ending = text.rpartition(probes.CONTENT)[2].partition(probes.FOLLOW_UP)[0] or last_ending
-        symbols = symbols_in(ending)
+        ending = self._prober.between_turns() or last_ending
+        # A token that stands twice in an ending closes something less than a turn.
+        symbols = [symbol for symbol in symbols_in(ending) if last_ending.count(symbol) < 2]
         closing = symbols_in(common_start(ending, last_ending))
         special = list(filter(self._markers.is_special, symbols))
         candidates = [*(symbol for symbol in symbols if symbol in likely), *closing[::-1], *special]
@@ -153,3 +179,10 @@ class Turns:
         closing, opening = ending[one_call_closed:all_closed], ending[all_closed:]
         candidates = [*symbols_in(closing)[::-1], *symbols_in(opening)]
         return next(filter(self._markers.is_special, candidates), "")
+
+
+def _header(before_reply: str, reply: str) -> str:
+    """Return the shortest end of `before_reply` that starts with a marker and is not in a reply."""
+    starts = [place for place, character in enumerate(before_reply) if symbols_in(character)]
+    endings = [before_reply[start:] for start in reversed(starts)] or [before_reply]
+    return next((ending for ending in endings if ending not in reply), endings[0])

@@ -1,15 +1,15 @@
-"""Reading an argument's value, and giving it the type that the tool's schema names."""
+"""Reading a value that is written as JSON, or as a Python literal."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from tokenry_chat._replies.markers import END, SYMBOLS
 
-_MAX_DEPTH = 64
+MAX_DEPTH = 64
 _SPACE = re.compile(r"\s*")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,3999})(\.[0-9]+)?([eE][-+]?[0-9]+)?(?![\w.])")
 _JSON_STRING = re.compile(
@@ -24,15 +24,6 @@ _ESCAPED = dict(zip("bfnrt\"'\\/", "\b\f\n\r\t\"'\\/", strict=True))
 _BARE_KEY = re.compile(rf"[^\s:,{{}}\"'{SYMBOLS}][^\n:,{{}}{SYMBOLS}]*")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
-_TYPE_NAMES = {
-    str: "string",
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    list: "array",
-    dict: "object",
-    type(None): "null",
-}
 
 
 class MalformedError(Exception):
@@ -55,7 +46,7 @@ class Notation:
     def read(self, text: str, start: int, depth: int = 0) -> tuple[Any, int]:
         """Return the value at `start`, and where it ends."""
         start = _after_space(text, start)
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             raise MalformedError
         if string := self._string(text, start):
             return string
@@ -141,86 +132,3 @@ def _unescaped(string: str) -> str:
     # The way through UTF-16 joins the halves of a surrogate pair, and replaces a lone one.
     halves = _ESCAPE.sub(character, string)
     return halves.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
-_PLAIN_NOTATION = Notation(str, strict=False)
-
-
-class Untyped(str):
-    """A value that a template writes alike whether or not it is a string, as `7` or `true`."""
-
-    __slots__ = ()
-
-
-class Schemas:
-    """The parameters of the tools that a request offers."""
-
-    def __init__(self, tools: list[dict[str, Any]] | None) -> None:
-        functions = [_member(tool, "function") or tool for tool in tools or ()]
-        self._parameters = {
-            str(function.get("name")): _member(function, "parameters")
-            or _member(function, "input_schema")
-            for function in functions
-            if isinstance(function, Mapping)
-        }
-
-    def may_offer(self, name: str) -> bool:
-        """Say whether a tool has this name, or the tools are not known."""
-        return not self._parameters or name in self._parameters
-
-    def typed(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Return a call's arguments, each in a type that its schema allows if it can be."""
-        root = self._parameters.get(name, {})
-        properties = _member(root, "properties")
-        others = root.get("additionalProperties")
-        return {
-            key: _typed(value, set(_types(properties.get(key, others), root, set())))
-            for key, value in arguments.items()
-        }
-
-
-def _typed(value: Any, types: set[str]) -> Any:
-    if "number" in types:
-        types.add("integer")
-    if not isinstance(value, str):
-        is_digits = type(value) is int and "string" in types and "integer" not in types
-        return str(value) if is_digits else value
-    text, is_untyped = str.__str__(value), isinstance(value, Untyped)
-    if not is_untyped and (not types or "string" in types):
-        return text
-    try:
-        other = _PLAIN_NOTATION.read_all(text)
-    except MalformedError:
-        return text
-    if isinstance(other, str):
-        return text
-    if "string" in types or not is_untyped:
-        return other if _TYPE_NAMES[type(other)] in types else text
-    return other
-
-
-def _types(schema: Any, root: Mapping[str, Any], followed: set[str]) -> Iterator[str]:
-    """Yield the names of the JSON types that a schema allows. None at all means any."""
-    if not isinstance(schema, Mapping):
-        return
-    named = schema.get("type", [])
-    yield from (str(name).lower() for name in (named if isinstance(named, list) else [named]))
-    if schema.get("nullable"):
-        yield "null"
-    choices = [schema["const"]] if "const" in schema else schema.get("enum") or ()
-    yield from (_TYPE_NAMES.get(type(choice), "string") for choice in choices)
-    for keyword in ("anyOf", "oneOf", "allOf"):
-        for option in schema.get(keyword) or ():
-            yield from _types(option, root, followed)
-    reference = schema.get("$ref")
-    if isinstance(reference, str) and reference not in followed:
-        followed.add(reference)
-        target = root
-        for step in reference.split("/")[1:]:
-            target = _member(target, step)
-        yield from _types(target, root, followed)
-
-
-def _member(parent: Any, key: str) -> Mapping[str, Any]:
-    member = parent.get(key) if isinstance(parent, Mapping) else None
-    return member if isinstance(member, Mapping) else {}
