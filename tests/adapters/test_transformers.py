@@ -18,6 +18,7 @@ from tokenry import (
     OfflineError,
     StorageError,
     TokenryWarning,
+    OptionError,
     UnknownIdError,
     UnsupportedFeatureError,
     get_tokenizer,
@@ -463,6 +464,17 @@ def test_the_plain_call_parses_a_rendered_chat_as_transformers_does(smol):
     assert ours(prompt) == theirs(prompt)
     assert ours.encode(prompt) == theirs.encode(prompt)
     assert ours.tokenize(prompt) == theirs.tokenize(prompt)
+
+
+@pytest.mark.parametrize("tokenize", [True, False])
+def test_a_misspelt_switch_is_refused_and_an_idle_keyword_is_not(smol, tokenize):
+    ours, theirs = smol
+    with pytest.raises(OptionError, match="Did you mean add_generation_prompt="):
+        ours.apply_chat_template(CHAT, tokenize=tokenize, add_generation_promt=True)
+    keywords = {"tokenize": tokenize, "add_special_tokens": False}
+    assert ours.apply_chat_template(CHAT, **keywords) == theirs.apply_chat_template(
+        CHAT, **keywords
+    )
 
 
 def test_a_chats_offsets_are_right_or_refused(smol):

@@ -11,7 +11,7 @@ from transformers import BatchEncoding, PreTrainedTokenizerBase
 from tokenry import OptionError, Tokenizer, UnsupportedFeatureError, from_files, get_tokenizer
 from tokenry_adapters._transformers import config
 from tokenry_adapters._transformers.call import encode
-from tokenry_adapters._transformers.chat import chat_inputs, read_chats
+from tokenry_adapters._transformers.chat import chat_inputs, read_chats, template_variables
 from tokenry_adapters._transformers.holder import Holder
 from tokenry_adapters._transformers.loading import our_options
 from tokenry_adapters._transformers.vocabulary import VocabularyMethods
@@ -210,7 +210,7 @@ class TransformersAdapter(VocabularyMethods):
             raise OptionError("An assistant mask needs tokenize=True and return_dict=True.")
         if sanitize_control_tokens and not tokenize:
             raise OptionError("Only ids can be guarded, and not text. Pass tokenize=True.")
-        keywords = variables | {
+        keywords = template_variables(variables) | {
             "tools": tools,
             "add_generation_prompt": add_generation_prompt,
             "continue_final_message": continue_final_message,

@@ -7,6 +7,7 @@ its turn. Here the ids come from `encode_chat`, and only their padding from tran
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from tokenry_adapters._transformers.rows import LazyRows
 
 # The `tokenizer_kwargs` that need only ids. Any other, such as offsets, needs the prompt's text.
 _PADDING_KEYWORDS = frozenset({"pad_to_multiple_of", "padding_side", "return_attention_mask"})
+_PROMPT_SWITCHES = ("add_generation_prompt", "continue_final_message")
 
 
 class Chats(NamedTuple):
@@ -31,6 +33,15 @@ class Chats(NamedTuple):
     def prompts(self) -> list[str]:
         """Return each conversation's text."""
         return [self.tok.render_chat(messages, **self.keywords) for messages in self.conversations]
+
+
+def template_variables(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return the keywords that are meant for the template, and refuse a misspelt switch."""
+    for name in keywords:
+        if meant := get_close_matches(name, _PROMPT_SWITCHES, n=1, cutoff=0.9):
+            raise OptionError(f"Nothing reads the keyword {name}=. Did you mean {meant[0]}=?")
+    # Many programs pass this one, which does nothing in transformers and which Tokenry refuses.
+    return {name: value for name, value in keywords.items() if name != "add_special_tokens"}
 
 
 def read_chats(tok: Tokenizer, conversation: Any, keywords: dict[str, Any]) -> Chats:
