@@ -16,9 +16,9 @@ from support import hub_folder, shared
 from tokenry import (
     ChatError,
     OfflineError,
+    OptionError,
     StorageError,
     TokenryWarning,
-    OptionError,
     UnknownIdError,
     UnsupportedFeatureError,
     get_tokenizer,
