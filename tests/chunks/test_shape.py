@@ -270,3 +270,78 @@ def test_any_markup_gives_slices_that_fit_and_cover_the_text(text, budget, overl
         assert len(text[chunk.start : done].encode()) <= overlap
         done, previous_start = chunk.end, chunk.start
     assert done == len(text)
+
+
+BODY = "  a = load(x);\n\n  if (a) {\n    go(a);\n  }\n\n  return a;\n"
+METHOD_BODY = textwrap.indent(BODY, "  ")
+# In each document, « and » enclose what must not be cut if it fits.
+DOCUMENTS = {
+    "javascript": f"""\
+«export const f = async (x) => {{\n{BODY}}};»
+«const g = x => {{\n{BODY}}};»
+«export default function h(\n  x: T,\n): Promise<T> {{\n{BODY}}}»
+module.exports = {{ f, g, h, and, many, more }};
+
+class A extends B {{
+«  constructor(\n    x\n  ) {{\n{METHOD_BODY}  }}»
+«  async m(x) {{\n{METHOD_BODY}  }}»
+}}
+«function k(x) {{ // why\n{BODY}}}»
+
+""",
+    "rust": f"""\
+«/// Reads.\n#[inline]\npub fn f(x: u8) -> u8 {{\n{BODY}}}»
+
+«pub async fn g<T>(\n  x: T,\n) -> u8\nwhere\n  T: Copy,\n{{\n{BODY}}}»
+
+impl A for B {{
+«  #[test]\n  fn m(&self) {{\n{METHOD_BODY}  }}»
+«  unsafe fn n(\n    &self,\n  ) {{\n{METHOD_BODY}  }}»
+}}
+
+""",
+    "python": """\
+class Pier:
+«    @property\n    @cache(size=1)\n    def name(self):\n        a = 1\n\n        return a»
+«    @route(\n        'a',\n    )\n    async def get(self):\n        a = 1\n\n        return a»
+    gate = make_a_gate(of_a_long_name, and_more)
+
+«    def page(self):\n        return '''\n<html>\n<body>\n</html>''' % self.title»
+
+«def size(x):\n    a = 1\n\n    return a + the_length_of_the_pier»
+print(size(1), 'and some more words')
+""",
+    "markdown": """\
+A list.
+«~~~~\ncode\n\n~~~\nmore code, which is the longer part\n~~~~»
+
+A table follows here:
+«Who | Fare\n--- | ---\nAdult | 3\nChild of five | 1\nDog | 0»
+
+«- One item\n  - inner\n  - inner too\n    - the deepest»
+«- ```sh\n  ls\n\n  cd to/a/folder/with/a/long/name\n  ```»
+
+> Quoted.
+«> ```\n> a = 1\n> b = the_length_of_the_pier\n> ```»
+
+«Go\n--\nThe words under a short title.»
+""",
+    "hindi": "यह है। «प्रो. वर्मा आए।» यह है। «श्री. राम ने कहा॥» यह है।",
+    "arabic": "نعم. «ذهب د. أحمد إلى السوق.\u200f» نعم. «هل أنت بخير، يا صديقي؟» نعم.",
+}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("kind", DOCUMENTS)
+def test_units_of_many_kinds_of_text_stay_whole(kind, line_end):
+    marked = DOCUMENTS[kind].replace("\n", line_end)
+    text, units = re.sub("[«»]", "", marked), re.findall("«([^»]*)»", marked)
+    for budget in range(30, 200, 2):
+        check_whole(text, budget, units)
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n\n"])
+def test_a_function_that_fills_a_chunk_exactly_is_not_cut(gap):
+    functions = [f"def {name}(x):\n    y = x + 1\n    return y" for name in "fgh"]
+    chunks = texts(gap.join(functions) + gap, len(functions[0]))
+    assert [chunk for chunk in chunks if not chunk.isspace()] == functions

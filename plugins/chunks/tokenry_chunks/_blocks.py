@@ -8,6 +8,8 @@ Prose, Markdown and source code share one set of rules, because documents mix th
 """
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 PARAGRAPH = 0
 #: More than any indentation, so that its multiples order the kinds of boundaries.
@@ -17,32 +19,45 @@ _PADDING = "\n\n"  # makes the first line look like any other that follows an em
 _LONGEST_HEADINGS = 400  # characters; a longer run of headings is a list, and may be cut
 _LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened no string
 _LONGEST_COMMENT = 3_000  # characters; a longer one does not stay with its function
+_LONGEST_BODY = 50_000  # characters; the end of a longer definition is not looked for
+_LONG_QUOTES = ('"""', "'''", "`")  # of strings that may have several lines
 _COMMENT_MARKS = ("#", "//", "/*", "--")
 
-_DEFINITION = r"""
-    def[ ][\w.?!]++[ ]?[(\[\n] | async[ ]def[ ] | class[ ]\w++[(:\[]
-    | func[ ][^\n]*+(?:(?<=\()|(?<=\([ ])) | fn[ ]\w++[(<] | pub[^\n ]*+[ ]fn[ ]
-    # A signature that ends in a brace, which is no control statement.
-    | (?=[^\n]*+(?:(?<=\{)|(?<=\{[ ]))) (?!(?:if|else|for|while|switch|catch)\b|[})]) [^\n(]++\(
+_ENDS_IN_BRACE = r"[^\n]*+(?:(?<=\{)|(?<=\{[ ]))"
+_FUNCTION = rf"""
+    def[ ][\w.?!]++[ ]?[(\[\n] | async[ ]def[ ] | func[ ][\w ]*+[(\[]
+    | (?=[acdefpu]) (?:(?:pub[^\n ]*+|export|default|async|const|unsafe)[ ])*+
+      (?: fn[ ]\w++[(<] | function\*?[ ][\w$]*+[(<] )
+    # A signature of one line or more that ends in a brace, and is no control statement.
+    | (?=[^\n]*+(?:(?<=[({{])|(?<=[({{][ ]))) (?!(?:if|else|for|while|switch|catch)\b|[}})]) (?:
+        (?={_ENDS_IN_BRACE}) (?: [^\n(]++\( | [^\n>]++(?<==)> )
+      | [^\n(]++\([ ]?\n (?:[ \t]*+[^\n)][^\n]*+\n){{1,20}}+ [ \t]*+\){_ENDS_IN_BRACE} )
 """
 #: A line that goes on with the statement above it, though it is not indented further.
 CONTINUATION = r"""
-    [\])}{][^\w\n]*+(?:\n|else|catch|finally) | \)[ ]-> | end[ ]*+\n
+    [\])}{][^\w\n]*+(?:\n|else|catch|finally) | \)(?:[ ]->|:) | end[ ]*+\n | where[ ]*+\n
     | (?:else|elif|except|finally)\b[^\n]*[:{][ ]*+\n
 """
+#: The first row of a table. It starts with a bar, or else has one and stands above a row of rules.
+TABLE_HEAD = r"\| | [^\n|]++\|[^\n]*+\n [ \t]*+:?-++:?[ ]*+\|"
+# A fence may open in a quotation, or on the line of an item's bullet or number.
+_FENCE = r"(?:[-*+>][ ]++|\d{1,3}[.)][ ]++)?+ (?:```++[^`\n]*+\n|~~~)"
 # Each alternative ends in an empty group that names it: `re` rejects a line much sooner when the
 # alternatives start with a literal than when they start with a group.
 _BLOCK_START = re.compile(
     rf"""
-    \n (?P<blank> (?:[ \t]*+\n)++ )?+
+    \n
+    # Only for speed: most lines are of none of the kinds below, and are rejected here.
+    (?= [ \t]*+ (?: [-=^*`~\#@+>\d\n] | def|async|class|fn|func|pub|export | [^\n]*+(?<=[({{ ]) ) )
+    (?P<blank> (?:[ \t]*+\n)++ )?+
     (?= (?P<indent> [ \t]*+ ) (?:
-        ```++[^`\n]*+\n (?P<fence>)
-      | ~~~ (?P<tildes>)
+        ~~~ (?P<tildes>)
+      | (?=[-`*+>\d]) {_FENCE} (?P<fence>)
       | \#(?<=\n\#)\#{{0,5}}[ ] (?P<heading>)
-      | [-=^*](?<=\n.)[-=^*]{{2,}}+[ ]*+\n (?P<underline>)
+      | [-=^*](?<=\n.)[-=^*]++[ ]*+\n (?P<underline>)
       | \*/[ ]*+\n (?P<comment_end>)
-      | @\w (?P<decorator>)
-      | (?:{_DEFINITION}) (?P<definition>)
+      | @\w (?P<decorator>) | \#\[ (?P<attribute>)
+      | (?: class[ ]\w++[(:\[] | {_FUNCTION} ) (?P<definition>)
       | (?(blank) (?: (?:{CONTINUATION}) (?P<continuation>)
                     | (?<=\n)(?:\#|\w++:[ ]*+\n) (?P<margin>) )?
                 | (?!) )
@@ -55,21 +70,35 @@ _INDENTED_LINE_FOLLOWS = re.compile(r"[^\n]*+\n(?:#[^\n]*+\n|[ \t]*+\n){0,40}+[ 
 _FENCE_MARK = re.compile(r"`+|~+")
 _SOLID = re.compile(
     # The last alternative is a signature whose brace opens on a later line.
-    rf"[ \t]*+(?: ``` | ~~~ | \| | @\w | {_DEFINITION} | (?:[^\n]++\n){{1,8}}?[ \t]*+\{{[ ]*+\n )",
+    rf"""[ \t]*+ (?: {_FENCE} | {TABLE_HEAD} | @\w | {_FUNCTION}
+                   | (?:[^\n]++\n){{1,8}}?[ \t]*+\{{[ ]*+\n )""",
     re.VERBOSE,
 )
 
 
 def is_solid(text: str, position: int) -> bool:
-    """Say whether a fenced block, a table or a definition starts here: these are cut last."""
+    """Say whether a fenced block, a table or a function starts here: these are cut last."""
     return _SOLID.match(text, position) is not None
 
 
-def find_blocks(text: str) -> tuple[dict[int, int], dict[int, int], list[int]]:
-    """Return each boundary's depth, the start of its lead-in if it has one, and the sections.
+class Blocks(NamedTuple):
+    """What `find_blocks` knows of a text. All but the depths are positions.
 
-    A lead-in is what stays with the unit after it: a heading, a comment or a decorator.
+    Attributes:
+        depths: The depth of each boundary.
+        lead_ins: For a unit, the start of the heading, comment or decorator that stays with it.
+        ends: For a definition that other code follows with no empty line, where it ends.
+        sections: The start of each section.
     """
+
+    depths: dict[int, int]
+    lead_ins: dict[int, int]
+    ends: dict[int, int]
+    sections: list[int]
+
+
+def find_blocks(text: str) -> Blocks:
+    """Return the blocks of a text whose lines end in line feeds."""
     scanner = _Scanner(_PADDING + text)
     scanner.scan()
     shift = len(_PADDING)
@@ -77,7 +106,17 @@ def find_blocks(text: str) -> tuple[dict[int, int], dict[int, int], list[int]]:
     lead_ins = {position - shift: lead - shift for position, lead in scanner.lead_ins.items()}
     if depths and 0 not in depths:
         lead_ins[min(depths)] = 0  # empty lines at the start are no chunk of their own
-    return depths, lead_ins, [position - shift for position in scanner.sections]
+    ends = {position - shift: end - shift for position, end in scanner.ends.items()}
+    return Blocks(depths, lead_ins, ends, [position - shift for position in scanner.sections])
+
+
+@lru_cache(maxsize=64)
+def _line_after_body(indent: int) -> re.Pattern[str]:
+    """Return a pattern for the line end before the first line that is outside a definition."""
+    deeper = rf"[ \t]{{{indent + 1}}}"
+    closes_it = rf"[ \t]{{{indent}}} (?:{CONTINUATION})"
+    comment_or_label = r"\# | \w++:[ ]*+\n"
+    return re.compile(rf"\n(?! {deeper} | [ \t]*+\n | {closes_it} | {comment_or_label} )", re.X)
 
 
 class _Scanner:
@@ -87,6 +126,7 @@ class _Scanner:
         self.text = text
         self.depths: dict[int, int] = {}
         self.lead_ins: dict[int, int] = {}
+        self.ends: dict[int, int] = {}
         self.sections: list[int] = []
         self._previous = len(_PADDING)
         self._base_depth = PARAGRAPH  # that of a line at the margin, which is more inside a fence
@@ -122,8 +162,8 @@ class _Scanner:
     def _read_marked_line(self, line: re.Match[str], kind: str | None, depth: int) -> None:
         position, follows_blank = line.end(), line["blank"] is not None
         in_fence = position < self._fence_close
-        if kind in ("definition", "decorator"):
-            self._read_definition(line, depth, is_decorator=kind == "decorator")
+        if kind in ("definition", "decorator", "attribute"):
+            self._read_definition(line, depth, is_decorator=kind != "definition")
         elif kind == "comment_end":
             self._read_comment_end(position)
         elif kind in ("heading", "margin") and self._interrupts_indented_code(line):
@@ -153,17 +193,20 @@ class _Scanner:
         text, start = self.text, self._previous
         if line["blank"] or not 0 < line.start() - start < _LONGEST_HEADINGS:
             return False
-        *above, _ = text[start : line.start()].split("\n")
+        *above, title = text[start : line.start()].split("\n")
         rule = text[line.end() : text.find("\n", line.end())].rstrip()
-        is_rule = len(set(rule)) == 1 and rule != "~~~"
+        if rule[0] == "~" and len(rule) < max(len(title.strip()), 4):  # which opens a fence
+            return False
+        is_rule = len(set(rule)) == 1 and not title.startswith(rule)
         return is_rule and (not above or (len(above) == 1 and above[0].rstrip() == rule))
 
     def _open_fence(self, line: re.Match[str], depth: int) -> None:
         position = line.end()
         self._add(position, depth)
-        opening = _FENCE_MARK.match(self.text, line.end("indent"))
+        opening = _FENCE_MARK.search(self.text, position)
         assert opening is not None
-        mark = opening[0]
+        quoted = ">" if self.text[line.end("indent")] == ">" else ""
+        mark = rf"{quoted}[ \t]*+{opening[0]}"
         if mark in self._unclosed_marks:
             return
         closing_line = re.compile(rf"\n[ \t]*+{mark}++[ \t]*+(?=\n|\Z)")
@@ -184,23 +227,39 @@ class _Scanner:
                 return
             lead_in = self._decorator
         elif not line["blank"] and position not in self.lead_ins:
-            lead_in = self._start_of_comments(position)
+            lead_in = self._start_of_comments(position, line["indent"])
         self._lead(lead_in, position, depth)
         self._add(position, depth)
         self._decorator = position if is_decorator else 0
+        if not is_decorator:
+            self._mark_end(position, len(line["indent"]), depth)
+
+    def _mark_end(self, position: int, indent: int, depth: int) -> None:
+        """Add a boundary after a definition, unless an empty line gives one."""
+        text = self.text
+        found = _line_after_body(indent).search(text, position, position + _LONGEST_BODY)
+        if found is None or text.endswith(("\n", "\n "), 0, found.start()):
+            return
+        end = found.end()
+        is_in_string = any(text.count(quotes, position, end) % 2 for quotes in _LONG_QUOTES)
+        if not is_in_string:
+            self.ends[position] = end
+            self.depths[end] = depth + 1  # so what follows stays with it, if there is room
 
     def _lead(self, lead_in: int, position: int, depth: int) -> None:
         if lead_in < position:
-            self.depths.setdefault(lead_in, depth)
-            self.lead_ins[position] = self.lead_ins.get(lead_in, lead_in)
+            self.depths[lead_in] = min(self.depths.get(lead_in, depth), depth)
+            first = self.lead_ins.get(lead_in, lead_in)
+            self.lead_ins[position] = first if lead_in - first < _LONGEST_COMMENT else lead_in
 
-    def _start_of_comments(self, position: int) -> int:
+    def _start_of_comments(self, position: int, indent: str) -> int:
         """Return the start of the comments right above a line, or of the class that it opens."""
         text, start = self.text, position
         while start > self._previous:
             above = text.rfind("\n", 0, start - 1) + 1
             words = text[above:start].strip()
-            opens_class = above == self._previous and words.endswith((":", "{"))
+            is_outer = above == self._previous and not text.startswith(indent, above)
+            opens_class = is_outer and words.endswith((":", "{"))
             if not words.startswith(_COMMENT_MARKS) and not opens_class:
                 break
             start = above

@@ -27,8 +27,7 @@ class Budget:
         self._added = tokenizer.count(
             "", add_special_tokens=add_special_tokens, parse_special=parse_special
         )
-        # With nothing to add, the default is the same count by a quicker way.
-        self._adds = add_special_tokens and not self._added
+        self._empty_count = tokenizer.count("", parse_special=parse_special)
         self.tokens = self._max_tokens - self._added
         if self.tokens < 0:
             raise self.too_small("anything")
@@ -42,9 +41,9 @@ class Budget:
 
     def count(self, start: int, end: int) -> int:
         """Return the tokens of a slice that is encoded alone."""
-        return self.tokenizer.count(
-            self.text[start:end], add_special_tokens=self._adds, parse_special=self.parse_special
-        )
+        # To subtract the added tokens is quicker than to ask for a count without them.
+        tokens = self.tokenizer.count(self.text[start:end], parse_special=self.parse_special)
+        return tokens - self._empty_count
 
     def count_spans(self, starts: list[int], ends: list[int]) -> list[int]:
         """Return about the tokens that each of some spans has inside the text."""

@@ -2,7 +2,7 @@
 
 import re
 
-from tokenry_chunks._blocks import CONTINUATION, LEVEL
+from tokenry_chunks._blocks import CONTINUATION, LEVEL, TABLE_HEAD
 
 LINE = LEVEL
 TABLE_ROW = 2 * LEVEL
@@ -15,7 +15,9 @@ _LINE_START = re.compile(
 )
 _ITEM_START = re.compile(rf"\n(?=([ \t]*+){_ITEM})")
 _HAS_TEXT = re.compile(r"[ \t]*+\S")
-_TABLE = re.compile(r"^(?:([ \t]*+)\|[^\n]*+\n?)++", re.MULTILINE)
+_TABLE = re.compile(
+    rf"^(?=([ \t]*+)(?:{TABLE_HEAD})) (?:[^\n|]*+\|[^\n]*+\n?)++", re.MULTILINE | re.VERBOSE
+)
 # A line that stops without punctuation, before one that starts with neither a capital nor a sign.
 _WRAP = re.compile(r"\n(?:(?<=[\w,`]\n)|(?<=[\w,`] \n))[ \t]*+[^\W\dA-ZА-Я_]")
 _CODE = re.compile(

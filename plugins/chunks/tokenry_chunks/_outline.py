@@ -1,14 +1,9 @@
-"""A text's boundaries, with the number of tokens up to each.
+"""A text's boundaries, with the number of tokens up to each."""
 
-Whatever is done for every span goes through `map` and its kin here: as a loop in Python, it would
-cost more than the counting does.
-"""
-
-import operator
-from itertools import accumulate, compress, pairwise, repeat
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from tokenry_chunks._blocks import PARAGRAPH, find_blocks
+from tokenry_chunks._blocks import PARAGRAPH, Blocks, find_blocks
 from tokenry_chunks._budget import Budget
 from tokenry_chunks._lines import find_lines
 from tokenry_chunks._sentences import find_sentences
@@ -19,14 +14,12 @@ class Outline(NamedTuple):
 
     `totals` sums the tokens of the spans between them, each counted alone. That is only an
     estimate for several spans together, because tokens can merge or part where they meet.
-    `lead_ins` and `sections` hold positions, as `find_blocks` gives them.
     """
 
     positions: list[int]
     depths: list[int]
     totals: list[int]
-    lead_ins: dict[int, int]
-    sections: list[int]
+    blocks: Blocks
 
 
 def with_line_feeds(text: str) -> str:
@@ -42,26 +35,24 @@ def with_line_feeds(text: str) -> str:
 
 def outline_of(budget: Budget, layout: str, room: int, density: float) -> Outline:
     """Return the blocks, with those larger than `room` divided into lines and sentences."""
-    depths, lead_ins, sections = find_blocks(layout)
+    blocks = find_blocks(layout)
+    depths, lead_ins = blocks.depths, blocks.lead_ins
     depths[0] = depths[len(layout)] = PARAGRAPH
 
     # Spans that look too large are divided before anything is counted. If one fits after all, no
     # harm is done: its parts still form a unit.
-    positions = sorted(depths)
     longest = int(room * density * 1.3)
-    for index in _above(longest, list(map(operator.sub, positions[1:], positions))):
-        depths.update(_divided(layout, positions[index], positions[index + 1], longest))
+    for start, end in pairwise(sorted(depths)):
+        if end - start > longest:
+            depths.update(_divided(layout, start, end, longest))
     positions = sorted(depths)
     sizes = budget.count_spans(positions[:-1], positions[1:])
 
     # A block that fits, but not under its heading, must be divided too.
-    size_at = dict(zip(positions, sizes, strict=False))
     starts: list[int] = []
     ends: list[int] = []
-    for index in _above(room // 2 if lead_ins else room, sizes):
-        start, end, size = positions[index], positions[index + 1], sizes[index]
-        lead_in_length = start - lead_ins.get(start, start)
-        if size + lead_in_length <= room:
+    for (start, end), size in zip(pairwise(positions), sizes, strict=True):
+        if size <= room // 2 or size + start - lead_ins.get(start, start) <= room:
             continue
         if found := _divided(layout, start, end, (end - start) * room // (2 * size)):
             depths.update(found)
@@ -69,17 +60,13 @@ def outline_of(budget: Budget, layout: str, room: int, density: float) -> Outlin
             starts += (start, *inner)
             ends += (*inner, end)
     if starts:
+        size_at = dict(zip(positions, sizes, strict=False))
         size_at.update(zip(starts, budget.count_spans(starts, ends), strict=True))
         positions = sorted(depths)
         sizes = list(map(size_at.__getitem__, positions[:-1]))
 
     totals = [0, *accumulate(sizes)]
-    return Outline(positions, list(map(depths.__getitem__, positions)), totals, lead_ins, sections)
-
-
-def _above(limit: int, values: list[int]) -> list[int]:
-    """Return the indexes of the values that are greater than `limit`."""
-    return list(compress(range(len(values)), map(operator.gt, values, repeat(limit))))
+    return Outline(positions, list(map(depths.__getitem__, positions)), totals, blocks)
 
 
 def _divided(layout: str, start: int, end: int, longest: int) -> dict[int, int]:

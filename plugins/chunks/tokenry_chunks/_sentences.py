@@ -9,14 +9,14 @@ SENTENCE = 3 * LEVEL
 #: Titles and other abbreviations that a capital may follow within the sentence.
 _TITLES = (
     "Dr Mr Mrs Ms Mx Prof St Mt Sr Sra Rev Hon Gen Col Capt Lt Sgt Gov Sen Rep Pres Messrs "
-    "Mme Mlle Hr Fr vs cf Cf viz bzw vgl ca Fig Figs Eq Sec Ch Vol Nr डॉ"
+    "Mme Mlle Hr Fr vs cf Cf viz bzw vgl ca Fig Figs Eq Sec Ch Vol Nr डॉ प्रो श्री श्रीमती"
 )
 #: Abbreviations that end a sentence only before a capital.
 _ABBREVIATIONS = (
     "etc al Inc Ltd Co Corp Jr No no vol pp fig eq sec ch approx dept est resp incl usw "
     "Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec Ave Blvd Rd"
 )
-_CLOSERS = r"""["')\]}»”’」』）】》*_]"""
+_CLOSERS = r"""["')\]}»”’」』）】》*_\u200e\u200f]"""
 
 
 def _not_after(words: str) -> str:
@@ -36,7 +36,7 @@ _SENTENCE_END = re.compile(
       | (?<!\.) (?: {_CLOSERS}{{1,3}}+ (?=\s++[^a-z]) | (?=\s) )  # not in: "Why?" she asked
       | (?<=\.) (?= (?:{_CLOSERS}|\[\d++\]){{0,4}}+ \s )
         (?: (?<=[a-z]{{7}}\.)  # the usual case, and too long for an abbreviation
-          | (?<!(?<![^\s(.])[A-Za-zА-Яа-я]\.)  # an initial, or the end of "e.g."
+          | (?<!(?<![^\s(.])[A-Za-zА-Яа-я\u0621-\u064a]\.)  # an initial, or the end of "e.g."
             (?<!(?<![^\s(])\d\.) (?<!(?<![^\s(])\d\d\.) (?<!(?<![^\n])\d\d\d\.)  # an item's number
             (?<!(?<![^\n])\d\.\d\.)
             {_not_after(_TITLES)}

@@ -40,7 +40,8 @@ class _Splitter:
         self._text, self._count = budget.text, budget.count
         self._layout = with_line_feeds(budget.text)
         outline = outline_of(budget, self._layout, budget.tokens - overlap, density)
-        self._positions, self._depths, self._totals, self._lead_ins, self._sections = outline
+        self._positions, self._depths, self._totals, blocks = outline
+        self._lead_ins, self._ends, self._sections = blocks.lead_ins, blocks.ends, blocks.sections
         # What the outline said of the chunks so far, and what they had.
         self._estimated = self._counted = budget.tokens + 1
 
@@ -117,6 +118,9 @@ class _Splitter:
             elif size_limit and (whole := self._end_within(start, positions[unit_end], size_limit)):
                 # The chunk starts with this unit, which fits though its estimate did not.
                 end, cut = whole, None
+            elif size_limit and position > start and is_solid(self._layout, positions[boundary]):
+                # Only the empty lines that the last chunk had no room for are in its way.
+                end, cut = position, candidate
             if depth == PARAGRAPH:
                 break
         if cut is not None and self._sections:
@@ -128,7 +132,7 @@ class _Splitter:
         """Return where a chunk that holds a unit starts and ends, and the tokens that it may take.
 
         Those are 0 if the unit has to be cut. Rather than be cut, a solid unit takes the room of
-        the overlap, and then parts with its lead-in.
+        the overlap, and then parts with its lead-in, from the top down.
         """
         depths, totals, tokens = self._depths, self._totals, self._budget.tokens
         too_far = totals[boundary] + 2 * tokens + _ESTIMATE_ERROR
@@ -140,9 +144,15 @@ class _Splitter:
             lead = bisect_left(self._positions, self._lead_ins[position], 0, boundary)
         if self._fits(lead, end, room):
             return lead, end, room
+        if position in self._ends:  # the definition may fit without the code that follows it
+            end = min(end, bisect_left(self._positions, self._ends[position]))
+            if end <= last:
+                return lead, end, 0
+            if self._fits(lead, end, room):
+                return lead, end, room
         if (lead < boundary or room < tokens) and is_solid(self._layout, position):
-            for candidate in (lead, boundary):
-                if self._fits(candidate, end, tokens):
+            for candidate in range(lead, boundary + 1):
+                if depths[candidate] <= depth and self._fits(candidate, end, tokens):
                     return candidate, end, tokens
         return lead, end, 0
 
@@ -172,8 +182,8 @@ class _Splitter:
         """Return `end` if the slice fits, or else the end of its last word if that much does."""
         if self._count(start, end) <= limit:
             return end
-        if end == len(self._text):  # whose last spaces would be a chunk of their own
-            return None
+        if end == len(self._text) and not is_solid(self._layout, start):
+            return None  # since the text's last spaces would be a chunk of their own
         trimmed = start + len(self._text[start:end].rstrip())
         return trimmed if start < trimmed < end and self._count(start, trimmed) <= limit else None
 
