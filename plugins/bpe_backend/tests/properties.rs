@@ -6,7 +6,8 @@ use support::random::Dice;
 
 /// Inputs of up to `most` bytes, after a header whose bytes are all as likely.
 fn inputs(count: usize, most: usize) -> impl Iterator<Item = Vec<u8>> {
-    let mut dice = Dice(most as u64);
+    let seed = std::env::var("TOKENRY_TEST_SEED").map_or(0u64, |seed| seed.parse().unwrap());
+    let mut dice = Dice(most as u64 + (seed << 32));
     (0..count)
         .map(move |_| [(0..4).map(|_| dice.below(256) as u8).collect(), dice.bytes(most)].concat())
 }

@@ -80,12 +80,14 @@ impl Pipeline {
             return self.copy_tokens(tokens, ids, out);
         }
         let cache = speller.cache(tokens, Position::MIDDLE).expect("the middle is not the end");
-        for block in ids.chunks(BLOCK) {
+        for mut block in ids.chunks(BLOCK) {
             block.iter().for_each(|&id| cache.prefetch(id));
-            for &id in block {
-                if !cache.append(id, out) {
-                    self.spell(id, Position::MIDDLE, out)?;
+            while let Some(&first) = block.first() {
+                let taken = cache.append(block, out);
+                if taken == 0 {
+                    self.spell(first, Position::MIDDLE, out)?;
                 }
+                block = &block[taken.max(1)..];
             }
         }
         Ok(())
@@ -122,7 +124,7 @@ impl Pipeline {
             out.extend(tokens.get(id as usize).ok_or(unknown)?);
         } else {
             let (cache, start) = (speller.cache(tokens, at), out.len());
-            if !cache.is_some_and(|cache| cache.append(id, out)) {
+            if cache.is_none_or(|cache| cache.append(&[id], out) == 0) {
                 speller.spell_own(&tokens.name(id as usize).ok_or(unknown)?, at, out);
                 cache.inspect(|cache| cache.insert(id, &out[start..]));
             }

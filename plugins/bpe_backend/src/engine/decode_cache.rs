@@ -11,6 +11,8 @@ use crate::vocab::tokens::Tokens;
 
 const WORD: usize = size_of::<u64>();
 const LENGTH_BITS: u32 = 8;
+/// So many bytes are put together on the stack before they go to the output.
+const BUFFER: usize = 256;
 
 pub struct DecodeCache {
     /// For each id zero, or the number of its first word above its length in bytes.
@@ -42,22 +44,29 @@ impl DecodeCache {
         prefetch(self.words.as_ptr().wrapping_add(self.entry(id).0));
     }
 
-    /// Appends an id's bytes, and says whether they were known.
-    #[inline(always)]
-    pub fn append(&self, id: u32, out: &mut Vec<u8>) -> bool {
-        let (first, len) = self.entry(id);
-        if first == 0 {
-            return false;
+    /// Appends the bytes of some of the first ids, and says how many. It is zero only if the very
+    /// first is not known.
+    pub fn append(&self, ids: &[u32], out: &mut Vec<u8>) -> usize {
+        let (mut buffer, mut written, mut taken) = ([0; BUFFER + (1 << LENGTH_BITS)], 0, 0);
+        while let Some(&id) = ids.get(taken)
+            && let (first @ 1.., len) = self.entry(id)
+            && let Some([a, b, rest @ ..]) = self.words.get(first..)
+            && written < BUFFER
+        {
+            // Most tokens fit in two words, and copying too much is faster than a loop.
+            let mut copy = |number: usize, word: &AtomicU64| {
+                let place = &mut buffer[written + number * WORD..][..WORD];
+                place.copy_from_slice(&word.load(Relaxed).to_ne_bytes());
+            };
+            copy(0, a);
+            copy(1, b);
+            if len > 2 * WORD {
+                (2..len.div_ceil(WORD)).zip(rest).for_each(|(number, word)| copy(number, word));
+            }
+            (written, taken) = (written + len, taken + 1);
         }
-        // Most tokens fit in two words, and copying too much is faster than a loop of any length.
-        let (words, end) = (&self.words[first..], out.len() + len);
-        let head = [&words[0], &words[1]].map(|word| word.load(Relaxed));
-        out.extend_from_slice(bytemuck::bytes_of(&head));
-        for word in words.iter().take(len.div_ceil(WORD)).skip(head.len()) {
-            out.extend_from_slice(&word.load(Relaxed).to_ne_bytes());
-        }
-        out.truncate(end);
-        true
+        out.extend_from_slice(&buffer[..written]);
+        taken
     }
 
     /// Remembers an id's bytes, if there is room.
@@ -92,7 +101,7 @@ mod tests {
         ids().for_each(|id| cache.insert(id, &bytes(id)));
         for id in ids() {
             let mut out = vec![7];
-            let is_known = cache.append(id, &mut out);
+            let is_known = cache.append(&[id], &mut out) == 1;
             assert_eq!(out[1..], if is_known { bytes(id) } else { Vec::new() });
             assert_eq!(is_known, id == 255 || id <= 120, "{id}");
         }

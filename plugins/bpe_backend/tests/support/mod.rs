@@ -11,7 +11,7 @@ use _kernel::base::cpu::{Cpu, Portable};
 use _kernel::base::text::Text;
 use _kernel::engine::batch::Batch;
 use _kernel::engine::padded::{PaddedBatch, Padding, Slot, Strategy, Truncation};
-use _kernel::engine::spelling::Speller;
+use _kernel::engine::spelling::{Position, Speller};
 use _kernel::engine::{Components, Opening, Pipeline};
 use _kernel::models::{PieceEncoder, compile};
 use _kernel::normalize::{Buffers, CharMap, Local, Normalizer, Normalizers};
@@ -61,7 +61,11 @@ pub fn check_encoding(data: &[u8]) {
     assert_eq!(encode(best, &codes, Opening::Start), plain.ids, "{choice:?} {text:?}");
     assert_eq!(encode(portable, &codes, Opening::Start), plain.ids, "{choice:?} {text:?}");
     assert!(plain.offsets.iter().all(|&(start, end)| start < end && end as usize <= codes.len()));
+    let (mut together, mut apart) = (Vec::new(), Vec::new());
     best.decode(&plain.ids, &mut Vec::new()).unwrap();
+    best.decode_middle(&plain.ids, &mut together).unwrap();
+    plain.ids.iter().for_each(|&id| portable.spell(id, Position::MIDDLE, &mut apart).unwrap());
+    assert_eq!(together, apart, "{choice:?} {text:?}");
     best.trim_offsets(&plain.ids, &mut plain.offsets.clone(), Text::Full(&codes), true);
 
     // Byte-level BPE finds its offsets through the cache, so it needs a plainer way still.
