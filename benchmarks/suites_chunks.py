@@ -7,13 +7,14 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from harness import Bench, Figure
-from libraries import LIBRARIES
+from libraries import LIBRARIES, Files
 from report import Table
 from texts import head
 
@@ -22,14 +23,15 @@ Splitter = Callable[[str], list[Span]]
 Count = Callable[[str], int]
 
 PEERS = ("semchunk", "chonkie", "semantic-text-splitter")
-BUDGETS = (256, 1024)
+BUDGETS = (64, 256, 512)
+USUAL_BUDGET = 256
 
 
 def chunks(bench: Bench) -> Iterator[Table]:
     from tokenry import get_tokenizer
 
-    size = bench.megabytes(0.5)
-    about = f"One string of {size:g} MB, which the engines have seen before."
+    size = bench.megabytes(0.25)
+    about = f"{size:g} MB that the engines have seen before, as one string or as short documents."
     same_engine = Table(
         "`split`, ms",
         f"{about} The peers count with Tokenry's engine, so only the ways of splitting differ.",
@@ -37,39 +39,41 @@ def chunks(bench: Bench) -> Iterator[Table]:
         PEERS,
         higher_is_better=False,
     )
-    with_tiktoken = Table(
-        "`split` beside peers that count with tiktoken, ms", about, "tokenry", PEERS, False
+    own_engines = Table(
+        "`split` beside the peers as they are usually run, ms",
+        f"{about} The peers count with tiktoken for o200k_base, and otherwise with tokenizers.",
+        "tokenry",
+        PEERS,
+        higher_is_better=False,
     )
     fullness = Table("Chunks' fullness, %", "The mean share of the budget that a chunk has.")
     bad_cuts = Table(
         "Bad cuts",
-        f"At {BUDGETS[0]} tokens, judged by Python's and markdown-it's parsers. The source is from "
-        "packages of the standard library, and the Markdown is the installed packages' READMEs, "
-        "for which semantic-text-splitter uses its `MarkdownSplitter`.",
+        f"At {USUAL_BUDGET} tokens, judged by Python's and markdown-it's parsers. The source is "
+        "from packages of the standard library, and the Markdown is the installed packages' "
+        "READMEs, for which semantic-text-splitter uses its `MarkdownSplitter`.",
     )
     names = bench.libraries("tokenry", *PEERS)
     for files in bench.models("o200k_base", others=["gpt2", "qwen3", "bert", "t5"]):
         tokenizer = get_tokenizer(files["source"])
         count = _counter(tokenizer)
-        texts = {name: "\n\n".join(head(texts, size)) for name, texts in bench.corpora.items()}
-        for corpus, text in texts.items():
+        with_our_engine = partial(_splitter, tokenizer=tokenizer)
+        as_usual = partial(_usual_splitter, tokenizer=tokenizer, engine=_usual_engine(files))
+        for sample, texts in _samples(bench.corpora, size):
             for budget in BUDGETS:
-                label = f"{files['name']}, {corpus}, {budget}"
-                times, spans = _race(bench, names, text, tokenizer, count, budget)
+                label = f"{files['name']}, {sample}, {budget}"
+                times, parts = _race(bench, names, with_our_engine, texts, count, budget)
                 same_engine.add(label, times, 2)
-                shares = {name: _fullness(text, spans[name], count, budget) for name in names}
+                shares = {name: _fullness(parts[name], count, budget) for name in names}
                 fullness.add(label, {name: Figure([share]) for name, share in shares.items()})
-        if files["name"] == "o200k_base":
-            encode = LIBRARIES["tiktoken"](files).line
-            corpus, text = next(iter(texts.items()))
-            times, _ = _race(
-                bench, names, text, tokenizer, lambda part, by=encode: len(by(part)), BUDGETS[0]
-            )
-            with_tiktoken.add(f"o200k_base, {corpus}, {BUDGETS[0]}", times, 2)
-        for label, faults in _faults(names, tokenizer, count, 2 * size).items():
+                if budget == USUAL_BUDGET:
+                    own_engines.add(
+                        label, _race(bench, names, as_usual, texts, count, budget)[0], 2
+                    )
+        for label, faults in _faults(names, tokenizer, count, 4 * size).items():
             figures = {name: Figure([faults[name]]) for name in names}
             bad_cuts.add(f"{files['name']}, {label}", figures)
-    yield from (same_engine, with_tiktoken, fullness, bad_cuts)
+    yield from (own_engines, same_engine, fullness, bad_cuts)
 
 
 def _counter(tokenizer: Any) -> Count:
@@ -77,28 +81,71 @@ def _counter(tokenizer: Any) -> Count:
     return lambda text: tokenizer.count(text, add_special_tokens=False, parse_special=False)
 
 
+def _samples(corpora: dict[str, list[str]], megabytes: float) -> Iterator[tuple[str, list[str]]]:
+    for corpus, texts in corpora.items():
+        documents = head(texts, megabytes)
+        yield f"{corpus}, one string", ["\n\n".join(documents)]
+        yield f"{corpus}, documents", documents
+
+
 def _race(
-    bench: Bench, names: list[str], text: str, tokenizer: Any, count: Count, budget: int
-) -> tuple[dict[str, Figure], dict[str, list[Span]]]:
-    count(text)
+    bench: Bench,
+    names: list[str],
+    make_splitter: Callable[[str, int], Splitter],
+    texts: list[str],
+    count: Count,
+    budget: int,
+) -> tuple[dict[str, Figure], dict[str, list[str]]]:
+    """Return each library's times, and its chunks."""
+    for text in texts:
+        count(text)
     times = {name: Figure() for name in names}
-    spans = {}
+    parts = {}
     for _ in range(bench.runs):
         for name in names:
             # A new splitter for each run, because the peers remember what they have counted.
-            split = _splitter(name, tokenizer, count, budget)
-            start = time.perf_counter()
-            spans[name] = split(text)
-            times[name].runs.append((time.perf_counter() - start) * 1e3)
-    ours = [text[start:end] for start, end in spans.get("tokenry", [])]
-    if ours and ("".join(ours) != text or max(map(count, ours)) > budget):
+            split = make_splitter(name, budget)
+            began = time.perf_counter()
+            spans = [split(text) for text in texts]
+            times[name].runs.append((time.perf_counter() - began) * 1e3)
+            parts[name] = [
+                text[start:end]
+                for text, of_text in zip(texts, spans, strict=True)
+                for start, end in of_text
+            ]
+    ours = parts.get("tokenry")
+    if ours and ("".join(ours) != "".join(texts) or max(map(count, ours)) > budget):
         times["tokenry"].error = "the chunks do not fit, or do not join to the text"
-    return times, spans
+    return times, parts
 
 
-def _splitter(
-    name: str, tokenizer: Any, count: Count, budget: int, markdown: bool = False
-) -> Splitter:
+def _usual_engine(files: Files) -> Any:
+    library: Any = LIBRARIES["tiktoken" if files["name"] == "o200k_base" else "tokenizers-0.23"]
+    return library(files).tok
+
+
+def _usual_splitter(name: str, budget: int, tokenizer: Any, engine: Any) -> Splitter:
+    """Return a peer that is given a tokenizer of tiktoken or tokenizers, as its docs show."""
+    if name == "tokenry":
+        return _splitter(name, budget, tokenizer)
+    if name == "semchunk":
+        from semchunk import chunkerify
+
+        return _spans_of(name, chunkerify(engine, budget))
+    if name == "chonkie":
+        from chonkie import RecursiveChunker
+
+        return _spans_of(name, RecursiveChunker(tokenizer=engine, chunk_size=budget))
+    from semantic_text_splitter import TextSplitter
+
+    if hasattr(engine, "to_str"):
+        return _spans_of(name, TextSplitter.from_huggingface_tokenizer(engine, budget))
+    return _spans_of(name, TextSplitter.from_tiktoken_model("gpt-4o", budget))
+
+
+def _splitter(name: str, budget: int, tokenizer: Any, markdown: bool = False) -> Splitter:
+    """Return a library's splitter that counts with Tokenry's engine."""
+    count = _counter(tokenizer)
     if name == "tokenry":
         return lambda text: [
             chunk[1:]
@@ -109,15 +156,21 @@ def _splitter(
     if name == "semchunk":
         from semchunk import chunkerify
 
-        chunker = chunkerify(lambda text: count(text), budget)
-        return lambda text: chunker(text, offsets=True)[1]
+        return _spans_of(name, chunkerify(count, budget))
     if name == "chonkie":
-        recursive = _chonkie(tokenizer, count, budget)
-        return lambda text: [(chunk.start_index, chunk.end_index) for chunk in recursive(text)]
+        return _spans_of(name, _chonkie(tokenizer, count, budget))
     from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
-    splitter = (MarkdownSplitter if markdown else TextSplitter).from_callback(count, budget)
-    return lambda text: [(at, at + len(chunk)) for at, chunk in splitter.chunk_indices(text)]
+    kind = MarkdownSplitter if markdown else TextSplitter
+    return _spans_of(name, kind.from_callback(count, budget))
+
+
+def _spans_of(name: str, peer: Any) -> Splitter:
+    if name == "semchunk":
+        return lambda text: peer(text, offsets=True)[1]
+    if name == "chonkie":
+        return lambda text: [(chunk.start_index, chunk.end_index) for chunk in peer(text)]
+    return lambda text: [(at, at + len(chunk)) for at, chunk in peer.chunk_indices(text)]
 
 
 def _chonkie(tokenizer: Any, count: Count, budget: int) -> Any:
@@ -138,8 +191,8 @@ def _chonkie(tokenizer: Any, count: Count, budget: int) -> Any:
     return chonkie.RecursiveChunker(tokenizer=Engine(), chunk_size=budget)
 
 
-def _fullness(text: str, spans: list[Span], count: Count, budget: int) -> float:
-    return 100 * sum(count(text[start:end]) for start, end in spans) / (len(spans) * budget)
+def _fullness(parts: list[str], count: Count, budget: int) -> float:
+    return 100 * sum(map(count, parts)) / (len(parts) * budget)
 
 
 def _faults(
@@ -151,7 +204,7 @@ def _faults(
     for documents, judge in ((_python_sources(), _judge_python), (_readmes(), _judge_markdown)):
         for text in head(documents, megabytes):
             for name in names:
-                split = _splitter(name, tokenizer, count, BUDGETS[0], judge is _judge_markdown)
+                split = _splitter(name, USUAL_BUDGET, tokenizer, judge is _judge_markdown)
                 for kind, verdicts in judge(text, split(text), count).items():
                     faults.setdefault(kind, Counter())[name] += sum(verdicts)
                     places[kind] += len(verdicts) * (name == names[0])
@@ -183,7 +236,7 @@ def _are_cut(text: str, units: list[Span], spans: list[Span], count: Count) -> l
     verdicts = []
     for start, end in units:
         unit = text[start:end]
-        if count(unit) <= BUDGETS[0]:
+        if count(unit) <= USUAL_BUDGET:
             following = starts[bisect_right(starts, end - len(unit.lstrip()), hi=len(spans))]
             verdicts.append(following < start + len(unit.rstrip()))
     return verdicts
@@ -229,4 +282,4 @@ def _judge_markdown(text: str, spans: list[Span], count: Count) -> dict[str, lis
 
 
 def _are_over(text: str, spans: list[Span], count: Count) -> list[bool]:
-    return [count(text[start:end]) > BUDGETS[0] for start, end in spans]
+    return [count(text[start:end]) > USUAL_BUDGET for start, end in spans]
