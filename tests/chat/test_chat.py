@@ -143,7 +143,7 @@ def test_the_jinja_file_outranks_the_config_and_named_templates_work(own_files):
         ("{{ messages.append(1) }}", "SecurityError"),
         ("{{ namespace(__html__=range) }}", "SecurityError"),
         ("{% include 'other' %}", "no loader"),
-        ("{{ dict.update(messages[0], a=1) }}", "UndefinedError"),
+        ("{{ dict.update(messages[0], a=1) }}", "SecurityError"),
         ("{{ dict.fromkeys.__globals__['json'] }}", "SecurityError"),
         ("{{ '{0.__class__.__mro__}'.format(messages) }}", "SecurityError"),
     ],

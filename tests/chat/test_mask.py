@@ -235,7 +235,7 @@ LOOP = "{%% for m in messages %%}%s{%% endfor %%}"
         (LOOP % "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n", "Two<|im_end|>"),
         (
             LOOP % "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"
-            + "<|im_start|>assistant\n",
+            + "<|im_start|>assistant{{ '\n' }}",
             "Two<|im_end|>",
         ),
         (LOOP % "{{ m.role }} {{ loop.index }}:\n{{ m.content }}\n\n", "Two"),

@@ -103,7 +103,7 @@ class JinjaFormat(ChatFormat):
         shapes = self._shapes(chat)
         variables = self._variables(chat)
         variables["messages"] = shapes.fitted(messages)
-        variables["tools"] = shapes.no_tools if chat.tools is None else chat.tools
+        variables["tools"] = shapes.fitted_tools(chat.tools)
         variables["add_generation_prompt"] = chat.add_generation_prompt
         text = self._template.render(variables)
         end = cut_position(text, last_text) if chat.continue_final_message else len(text)
@@ -132,7 +132,7 @@ class JinjaFormat(ChatFormat):
         omissions.check_messages(
             prompt.messages, lambda tried: render_with("messages", fitted(tried)), by_id
         )
-        for name, nothing in (("tools", prompt.shapes.no_tools), ("documents", None)):
+        for name, nothing in (("tools", prompt.shapes.fitted_tools(None)), ("documents", None)):
             if prompt.variables[name]:
                 omissions.check_variable(name, prompt.text, partial(render_with, name, nothing))
 
@@ -203,7 +203,8 @@ class JinjaFormat(ChatFormat):
     def _guard(self, shapes: Shapes) -> Guard:
         def learn() -> Guard:
             added = [token.content for token in self.tokenizer.added_tokens]
-            return Guard(self.tokenizer, self._template, Layout(shapes).markers(added))
+            layout = Layout(shapes)
+            return Guard(self.tokenizer, self._template, layout.markers(added), layout.sample())
 
         return self._remembered(shapes, learn)
 

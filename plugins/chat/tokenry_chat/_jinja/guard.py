@@ -65,9 +65,15 @@ def is_markup(token: str) -> bool:
 
 
 class Guard:
-    """Encodes one template's prompts with one tokenizer."""
+    """Encodes one template's prompts with one tokenizer.
 
-    def __init__(self, tokenizer: Tokenizer, template: Template, markers: Iterable[str]) -> None:
+    `markers` open and close turns. `sample` is a prompt that shows the tokens which the template
+    puts together from pieces.
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, template: Template, markers: Iterable[str], sample: str
+    ) -> None:
         self._tokenizer, self._template = tokenizer, template
         self._added = {token.content: token for token in tokenizer.added_tokens}
         self._ids = {token.content: token_id for token, token_id in tokenizer.added_tokens.items()}
@@ -77,8 +83,10 @@ class Guard:
         self.control = frozenset(control & self._added.keys())
         self.control_ids = frozenset(self._ids[token] for token in self.control)
         own_text = "\0".join(literal.text for literal in template.literals).lower()
-        #: The added tokens that stand in the template's text.
-        self.written = frozenset(token for token in self._added if token.lower() in own_text)
+        #: The added tokens that the template writes.
+        self.written = frozenset(
+            token for token in self._added if token.lower() in own_text or token in sample
+        )
         #: The template's other tokens, which only a tool's result or a document may not spell.
         self.markup = frozenset(filter(is_markup, self.written - self.control))
         self._marked_literals = lru_cache(maxsize=16)(self._mark_literals)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from os.path import commonprefix
+from typing import NamedTuple
 
 from tokenry_chat._jinja import probes
 from tokenry_chat._jinja.guard import is_markup, pattern_of
@@ -57,7 +58,8 @@ class Layout:
         self.call = self._frame(calling, [result], VALUE)
         self.result = self._frame([*calling, result], [ANSWER], result["content"])
         self.opening = self._render([QUESTION]).partition(SECRET)[0]
-        self._prompt = text_after(self._render([QUESTION], prompts=True), QUESTION["content"])
+        #: What follows a question when the model is to answer.
+        self.prompt = text_after(self._render([QUESTION], prompts=True), QUESTION["content"])
 
     def _render(self, messages: list[Message], prompts: bool = False) -> str:
         has_calls = any("tool_calls" in message for message in messages)
@@ -68,6 +70,12 @@ class Layout:
     def _frame(self, messages: list[Message], later: list[Message], tag: str) -> Frame:
         going_on, final = self._render(messages + later), self._render(messages)
         return Frame(text_after(going_on, tag), text_after(final, tag))
+
+    def sample(self) -> str:
+        """Return a prompt with reasoning, a call and a result, and one that awaits an answer."""
+        reasoning = {"reasoning_content": probes.TEXT}
+        loop = [QUESTION, probes.call() | reasoning, probes.result(), ANSWER | reasoning]
+        return self._render(loop) + self.prompt
 
     def markers(self, added_tokens: Collection[str]) -> set[str]:
         """Return the tokens with which the template opens and closes a turn or a tool's result."""
@@ -92,14 +100,13 @@ class Layout:
         return {token for token in of_turns | of_system if not _REASONING.search(token)}
 
     @property
-    def generation_prompt(self) -> Literal["on request", "always", "never"]:
-        """When the template opens a last turn for the assistant."""
-        if self._prompt != self.question.final:
-            return "on request"
-        if self.question.going_on.strip() == self._prompt.strip():
-            return "never"  # Or it writes an answer's whole header, which then does just as well.
-        extra = ATOM.findall(self.answer.final.removeprefix(self.answer.closing).strip())
-        return "always" if extra and extra[0] in ATOM.findall(self.question.going_on) else "never"
+    def has_generation_prompt(self) -> bool:
+        """Whether the template opens a last turn for the assistant, on request or always."""
+        question, answer = self.question, self.answer
+        if self.prompt != question.final or self.prompt.strip() == question.going_on.strip():
+            return True
+        after_answer = ATOM.findall(answer.final.removeprefix(answer.closing).strip())
+        return bool(after_answer) and after_answer[0] in ATOM.findall(question.going_on)
 
 
 class Turns:
@@ -110,16 +117,23 @@ class Turns:
         self._atom = re.compile(f"({pattern_of(control).pattern}|{_MARKER})|\\w+|.", re.DOTALL)
         #: The tokens with which the first turn opens.
         self.openers = self._first_tokens(layout.opening)
-        self.generation_prompt = layout.generation_prompt
+        self.has_generation_prompt = layout.has_generation_prompt
+        header = layout.question.going_on
+        prompt = layout.prompt if self.has_generation_prompt else header
+        common = len(commonprefix([header, prompt]))  # noqa: RUF071
+        self._header_end, self._prompt_end = header[common:], prompt[common:]
         frames = {"system": layout.system, "user": layout.question, "tool": layout.result}
         #: The text that closes a message which is not the assistant's, and the tokens in those.
         self.closings = {role: frame.closing for role, frame in frames.items()}
         self.closers = {token for frame in frames.values() for token in self._closers(frame)}
         self.answer = self._ending(layout.answer, by_next_turn=False)
-        # In some templates no token closes a turn, and the model stops at the next one's header.
-        headers = set(self._tokens(layout.opening)) - self.closers
-        by_next_turn = not self._closers(layout.answer) and bool(self.answer.stops & headers)
-        self.call = self._ending(layout.call, by_next_turn)
+        self.call = self._call_ending(layout)
+
+    def as_prompt(self, header: str) -> str:
+        """Return the generation prompt that goes with the header of a finished answer."""
+        if not header.endswith(self._header_end):
+            return header
+        return header.removesuffix(self._header_end) + self._prompt_end
 
     def supplied(self, gap: str, prompt: str) -> int:
         """Return how much of a gap's start a prompt supplies, though the two may differ a little.
@@ -153,6 +167,18 @@ class Turns:
         """A template that always opens a last turn has that header's start in `closing` too."""
         tokens = self._tokens(frame.closing)
         return [*tokens[:1], *takewhile(lambda token: token not in self.openers, tokens[1:])]
+
+    def _call_ending(self, layout: Layout) -> Ending:
+        answer = self.answer
+        # In some templates no token closes a turn, and the model stops at the next one's header.
+        headers = set(self._tokens(layout.opening)) - self.closers
+        by_next_turn = not self._closers(layout.answer) and bool(answer.stops & headers)
+        stops, text = self._ending(layout.call, by_next_turn)
+        if not answer.stops and answer.text and text.endswith(answer.text):
+            stops = frozenset()  # Plain text closes every turn.
+        if layout.answer.final == layout.answer.closing:
+            text = layout.call.final.rstrip()  # Nothing follows a last turn, so all is the call's.
+        return Ending(stops, text)
 
     def _ending(self, frame: Frame, by_next_turn: bool) -> Ending:
         closing, closers = frame.closing, self._closers(frame)

@@ -141,22 +141,28 @@ class Finder:
         if kind not in self._prompts:
             count = max(passage.message, previous.message + 1 if previous else 0)
             earlier = self._tagged.messages[:count]
-            when = self._turns.generation_prompt
-            prompt = "" if when == "never" else self._tried(earlier, True)
-            # A template may ignore the request where no answer is due, as after another answer.
-            is_doubtful = when == "on request" and role not in ("user", "tool")
-            if not prompt or (is_doubtful and prompt == self._tried(earlier, False)):
-                # With no generation prompt to go by, the header is what comes before plain text.
-                answer = {"role": "assistant", "content": tag(GENERATION)}
-                prompt = self._tried([*earlier, answer], False)
-            if not prompt:
-                raise _undetermined("refuses the conversation up to an answer")
-            given = prompt.partition(SECRET)[0]
-            if previous:
-                given = text_after(prompt, tag(previous.last_tag))
-                given = given.removeprefix(self._tagged.tails.get(previous.last_tag, ""))
-            self._prompts[kind] = given
+            is_answer_due = role in ("user", "tool") and self._turns.has_generation_prompt
+            if is_answer_due and (prompt := self._tried(earlier, True)):
+                self._prompts[kind] = self._after(previous, prompt)
+            else:
+                self._prompts[kind] = self._turns.as_prompt(self._header(previous, earlier))
         return self._prompts[kind]
+
+    def _header(self, previous: Passage | None, earlier: list[Message]) -> str:
+        """Return what comes before a plain answer, where there is no generation prompt to go by."""
+        answered = [*earlier, {"role": "assistant", "content": tag(GENERATION)}]
+        question = {"role": "user", "content": "?"}
+        prompt = self._tried([*answered, question], False) or self._tried(answered, False)
+        if not prompt:
+            raise _undetermined("refuses the conversation up to an answer")
+        return self._after(previous, prompt)
+
+    def _after(self, previous: Passage | None, prompt: str) -> str:
+        """Return what a tagged prompt has between a passage and the next tag."""
+        if not previous:
+            return prompt.partition(SECRET)[0]
+        rest = text_after(prompt, tag(previous.last_tag))
+        return rest.removeprefix(self._tagged.tails.get(previous.last_tag, ""))
 
     def _tried(self, messages: list[Message], prompts: bool) -> str:
         try:

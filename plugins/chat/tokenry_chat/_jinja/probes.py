@@ -15,9 +15,8 @@ NAME, VALUE, TEXT, OTHER_TEXT, UNREAD = f"f{tag(5)}", tag(6), tag(7), tag(8), ta
 
 _PARAMETERS = {"city": {"type": "string", "description": "A city"}}
 _SCHEMA = {"type": "object", "properties": _PARAMETERS, "required": ["city"]}
-TOOLS = [
-    {"type": "function", "function": {"name": "f", "description": "A tool", "parameters": _SCHEMA}}
-]
+FUNCTION = {"name": "f", "description": "A tool", "parameters": _SCHEMA}
+TOOLS = [{"type": "function", "function": FUNCTION}]
 
 
 def call(count: int = 1) -> Message:

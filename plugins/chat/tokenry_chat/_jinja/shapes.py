@@ -11,11 +11,16 @@ from typing import Any, NamedTuple
 
 from tokenry import ChatError
 from tokenry_chat._jinja import probes
+from tokenry_chat._jinja.call_ids import short_id, with_ids
 from tokenry_chat._jinja.probes import NAME, OTHER_TEXT, QUESTION, TEXT, UNREAD, VALUE
 from tokenry_chat._jinja.template import Template
 from tokenry_chat._messages import MEDIA, Message, is_parts, map_leaves, text_of, text_part
 
 _ABSENT = object()
+_RESULT_ROLES = ("tool", "ipython", "function", "observation")
+# A template that merely prints a list of parts would also print the key that none reads.
+_FIRST_PART = text_part(TEXT) | {"unread": UNREAD}
+_CONTENTS = {"text": TEXT, "one part": [_FIRST_PART], "parts": [_FIRST_PART, text_part(OTHER_TEXT)]}
 
 
 class _CallShape(NamedTuple):
@@ -37,47 +42,41 @@ class Shapes:
 
     def __init__(self, template: Template, variables: dict[str, Any]) -> None:
         self._template, self._variables = template, variables
-        self._reads_text: Callable[[str], bool] = lru_cache(64)(self._try_text)
-        self._reads_parts: Callable[[str], bool] = lru_cache(64)(self._try_parts)
+        self._reads: Callable[[str, str], bool] = lru_cache(256)(self._try_content)
+        self._role: Callable[[str], str] = lru_cache(64)(self._try_role)
+        self._is_fit: Callable[[str], bool] = lru_cache(64)(self._takes_plain_message)
         self._part_types: dict[tuple[str, str], str] = {}
 
     def fitted(self, messages: list[Message]) -> list[Message]:
         """Return clean messages in the template's shape."""
+        if any("tool_calls" in message for message in messages) and self._id_spelling:
+            messages = with_ids(messages, self._id_spelling)
         return [
             message
             if len(message) == 2
             and type(message["content"]) is str
-            and self._reads_text(message["role"])
+            and self._is_fit(message["role"])
             else self._fit(message)
             for message in messages
         ]
 
+    def fitted_tools(self, tools: list[dict[str, Any]] | None) -> Any:
+        """Return clean tools in the template's shape: wrapped in a `function`, or bare."""
+        return self._no_tools if tools is None else list(map(self._fit_tool, tools))
+
     def tried(self, messages: list[Message], prompts: bool = False, tools: Any = None) -> str:
         """Return the prompt for messages in the template's shape, or "" if it refuses them."""
-        given = {"messages": messages, "add_generation_prompt": prompts}
+        return self._rendered(messages, prompts, self.fitted_tools(tools))
+
+    def _rendered(self, messages: list[Message], prompts: bool, tools: Any) -> str:
+        given = {"messages": messages, "add_generation_prompt": prompts, "tools": tools}
         try:
-            return self._template.render(
-                self._variables | given | {"tools": tools or self.no_tools}
-            )
+            return self._template.render(self._variables | given)
         except ChatError:
             return ""
 
-    @cached_property
-    def no_tools(self) -> Any:
-        """What stands for no tools: None, unless the template may loop over them even so."""
-        given = {"messages": [QUESTION], "add_generation_prompt": False, "tools": None}
-        given["documents"] = [{"title": TEXT, "text": TEXT}]
-        try:
-            self._template.render(self._variables | given)
-        except ChatError as error:
-            if isinstance(error.__cause__, TypeError) and "NoneType" in str(error):
-                return []
-        return None
-
     def _fit(self, message: Message, calls: _CallShape | None = None) -> Message:
-        role = message["role"]
-        if role == "developer" and not self._knows_developer:
-            role = "system"
+        role = self._role(message["role"])
         fitted = message | {"role": role, "content": self._content(role, message)}
         if "reasoning_content" in message:
             # transformers gives every template these two names for it.
@@ -87,48 +86,52 @@ class Shapes:
             return _with_calls(fitted, calls or self._call_shape, not message["content"])
         return fitted
 
-    @cached_property
-    def _knows_developer(self) -> bool:
-        """Many templates print any role, but their models have seen only those that they name."""
-        is_named = "developer" in self._template.words
-        return is_named and TEXT in self._tried_content("developer", TEXT)
+    # Roles and content.
 
-    # Content.
+    def _takes_plain_message(self, role: str) -> bool:
+        return self._role(role) == role and self._reads(role, "text")
+
+    def _try_role(self, role: str) -> str:
+        """Return the name by which the template knows a role."""
+
+        def is_shown(name: str) -> bool:
+            return self._reads(name, "text") or self._reads(name, "one part")
+
+        # Many templates print any role, but their models have seen only those that they name.
+        if role == "developer":
+            return role if role in self._template.words and is_shown(role) else "system"
+        if role in _RESULT_ROLES and not is_shown(role):
+            named = (name for name in _RESULT_ROLES if name in self._template.words)
+            return next(filter(is_shown, named), role)
+        return role
 
     def _content(self, role: str, message: Message) -> Any:
         content = message["content"]
-        if isinstance(content, str):
-            wants_parts = not self._reads_text(role) and self._reads_parts(role)
-            return [text_part(content)] if wants_parts else content
-        if not is_parts(content):
-            return content
-        is_one_text = len(content) == 1 and content[0]["type"] == "text"
-        if not self._reads_parts(role) or (is_one_text and self._reads_text(role)):
-            return text_of(message)
-        return [part | {"type": self._part_type(role, part)} for part in content]
+        if is_parts(content):
+            is_one_text = len(content) == 1 and content[0]["type"] == "text"
+            if not is_one_text and self._reads(role, "parts"):
+                return [part | {"type": self._part_type(role, part)} for part in content]
+            content = text_of(message)
+        if isinstance(content, str) and not self._reads(role, "text"):
+            return [text_part(content)] if self._reads(role, "one part") else content
+        return content
+
+    def _try_content(self, role: str, form: str) -> bool:
+        prompt = self._tried_content(role, _CONTENTS[form])
+        return TEXT in prompt and UNREAD not in prompt and (form != "parts" or OTHER_TEXT in prompt)
 
     def _tried_content(self, role: str, content: Any) -> str:
         """Return the prompt of the shortest conversation with such a message."""
         message = {"role": role, "content": content}
         if role == "user":
             return self.tried([message])
+        question = self._fit(QUESTION)
         if role in ("system", "developer"):
-            return self.tried([message, self._fit(QUESTION)])
-        if role == "tool":
-            before = self.fitted([QUESTION, probes.call()])
-            return self.tried([*before, probes.result() | message], tools=probes.TOOLS)
-        return self.tried([self._fit(QUESTION), message])
-
-    def _try_text(self, role: str) -> bool:
-        if role == "developer" and not self._knows_developer:
-            return False
-        return TEXT in self._tried_content(role, TEXT)
-
-    def _try_parts(self, role: str) -> bool:
-        """A template that merely prints the list would also print the key that none reads."""
-        parts = [text_part(TEXT) | {"unread": UNREAD}, text_part(OTHER_TEXT)]
-        prompt = self._tried_content(role, parts)
-        return TEXT in prompt and OTHER_TEXT in prompt and UNREAD not in prompt
+            return self.tried([message, question])
+        if role in _RESULT_ROLES:
+            messages = [question, self._fit(probes.call()), probes.result() | message]
+            return self.tried(messages, tools=probes.TOOLS)
+        return self.tried([question, message])
 
     def _part_type(self, role: str, part: dict[str, Any]) -> str:
         """Return the type by which the template knows a part: `image_url` may go as `image`."""
@@ -151,7 +154,53 @@ class Shapes:
                 )
         return self._part_types[role, kind]
 
+    # Tools.
+
+    @cached_property
+    def _no_tools(self) -> Any:
+        """What stands for no tools: None, unless the template may loop over them even so."""
+        given = {"messages": [QUESTION], "add_generation_prompt": False, "tools": None}
+        given["documents"] = [{"title": TEXT, "text": TEXT}]
+        try:
+            self._template.render(self._variables | given)
+        except ChatError as error:
+            if isinstance(error.__cause__, TypeError) and "NoneType" in str(error):
+                return []
+        return None
+
+    @cached_property
+    def _tool_forms(self) -> set[str]:
+        """The forms of a tool in which the template finds its name."""
+        function = probes.FUNCTION | {"name": NAME}
+        forms = {"bare": function, "wrapped": {"type": "function", "function": function}}
+        messages = [self._fit(QUESTION)]
+        return {form for form in forms if NAME in self._rendered(messages, True, [forms[form]])}
+
+    def _fit_tool(self, tool: dict[str, Any]) -> Any:
+        if "function" in tool:
+            return tool["function"] if self._tool_forms == {"bare"} else tool
+        is_function = "name" in tool and tool.get("type", "function") == "function"
+        if is_function and self._tool_forms == {"wrapped"}:
+            function = {key: value for key, value in tool.items() if key != "type"}
+            return {"type": "function", "function": function}
+        return tool
+
     # Tool calls.
+
+    @cached_property
+    def _id_spelling(self) -> Callable[[Any], str] | None:
+        """How to spell each call's id, for a template that refuses long ones or missing ones."""
+
+        def is_taken(*messages: Message) -> bool:
+            return bool(self.tried(list(map(self._fit, [QUESTION, *messages])), tools=probes.TOOLS))
+
+        call, result = probes.call(), probes.result()
+        if not is_taken(call, result):
+            return None
+        if not is_taken(*with_ids([call, result], lambda given: f"call_{given}")):
+            return short_id
+        del call["tool_calls"][0]["id"], result["tool_call_id"], result["name"]
+        return None if is_taken(call, result) else lambda given: given
 
     @cached_property
     def writes_ids_for_names(self) -> bool:

@@ -66,6 +66,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             "<step>": _stepped,
             "<slice>": _sliced,
             "<spread>": lambda items: _run("list", list, (items,), {}),
+            "<change>": _change,
             "<checked>": lambda value: _budget().checked(value),
         }
         self.filters = {name: _priced(name, function) for name, function in filters.items()} | ours
@@ -195,6 +196,17 @@ def _add(terms: Sequence[Any]) -> Any:
     return budget.checked(total)
 
 
+def _change(container: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Run a method such as `append` on a list or a dict that the template has made itself."""
+    if method in ("extend", "update") and type(container) in (list, dict):
+        args = tuple(_run("list", type(container), (items,), {}) for items in args)
+    if type(container) not in (list, dict) or not _budget().may_add(container, (args, kwargs)):
+        raise SecurityError(
+            f"{method} may change only a list or dict of the template's own that is in no other"
+        )
+    return getattr(container, method)(*args, **kwargs)
+
+
 def _multiply(left: Any, right: Any) -> Any:
     value, times = (right, left) if isinstance(left, int) else (left, right)
     if isinstance(value, Sequence) and isinstance(times, int):
@@ -237,6 +249,8 @@ def _to_json(
 ) -> str:
     """Jinja's own filter escapes HTML and sorts keys, and models were not trained on that."""
     budget = _budget()
+    if type(value) is GeneratorType:  # What `map` or `select` gives is a list in other engines.
+        value = list(value)
     encoder = json.JSONEncoder(
         ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )

@@ -6,6 +6,7 @@ they run, and no value may grow past the cap on the output.
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Iterator, Mapping, MappingView, Sequence
 from time import monotonic, thread_time
@@ -32,6 +33,7 @@ class Budget:
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._unmeasured: Mapping[str, Any] | None = variables
         self._sizes: dict[int, tuple[int, Any]] = {}
+        self._nested: set[int] = set()
         self._steps = self._made = 0
         self._most_steps, self._seconds = _STEPS, _SECONDS
         self._largest, self._most_made = _CHARACTERS, 4 * _CHARACTERS
@@ -112,14 +114,31 @@ class Budget:
                 return len(value) * (ITEM + self.size(value.start) + self.size(value.stop))
             return value.bit_length() // 3 if isinstance(value, int) else 1
         if id(value) not in self._sizes:
-            items: list[Any] = [*value, *value.values()] if isinstance(value, dict) else [*value]  # type: ignore[misc]
+            # A view such as `keys()` refers to its dict, and the others to their items.
+            items = (
+                [*value, *value.values()] if isinstance(value, dict) else gc.get_referents(value)
+            )
             self.remember(value, sum(map(self.size, items)) + ITEM * len(items))
+            self._nested |= self._sizes.keys() & map(id, items)
         return self._sizes[id(value)][0]
 
     def remember(self, container: Any, size: int) -> None:
-        """Note a container's size. It cannot change, and holding on to it keeps its id its own."""
+        """Note a container's size. Holding on to the container keeps its id its own."""
         self._made += 8 * (len(container) + ITEM)
         self._sizes[id(container)] = (size, container)
+
+    def may_add(self, container: Any, addition: Any) -> bool:
+        """Count an addition to a container, unless that is inside another one.
+
+        The size that is known of the outer one would then be wrong. The input is inside the
+        variables, so no rendering can change what the next one gets.
+        """
+        self._grow_caps()
+        size = self.size(container) + self.size(addition)
+        self.reserve(size)
+        self.spend(ITEM)
+        self._sizes[id(container)] = (size, container)
+        return id(container) not in self._nested
 
     def admit(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         """Refuse a filter or a method that would take too much. `args[0]` is its subject."""

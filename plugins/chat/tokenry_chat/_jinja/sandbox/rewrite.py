@@ -18,6 +18,7 @@ from jinja2.visitor import NodeTransformer
 from tokenry import ChatError
 
 DICT_ATTRIBUTES = frozenset(dir(dict))
+_CHANGING_METHODS = {"append", "extend", "insert", "pop", "remove", "update", "setdefault"}
 _PUNCTUATION = re.compile(r"[^\w\s]|[A-Z]")
 
 
@@ -162,6 +163,10 @@ class Rewriter(NodeTransformer):
             self._note_use("test" if is_test else "argument", node.args)
         self.generic_visit(node)
         node.dyn_args = node.dyn_args and _through("spread", node.dyn_args, node.lineno)
+        if method in _CHANGING_METHODS:
+            arguments = [nodes.Const(method), *node.args], node.kwargs
+            spread = node.dyn_args, node.dyn_kwargs
+            return nodes.Filter(node.node.node, "<change>", *arguments, *spread, lineno=node.lineno)
         return node  # type: ignore[no-any-return]
 
     visit_Filter = visit_Test = visit_Call

@@ -1,0 +1,40 @@
+"""Ids of tool calls, for templates that insist on them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from hashlib import sha256
+from itertools import count
+from typing import Any
+
+from tokenry_chat._messages import Message
+
+
+def short_id(given: Any) -> str:
+    """Return an id of nine characters, as Mistral's templates demand. OpenAI's have about 30."""
+    text = str(given)
+    return text if len(text) == 9 else sha256(text.encode(errors="replace")).hexdigest()[:9]
+
+
+def with_ids(messages: list[Message], spell: Callable[[Any], str]) -> list[Message]:
+    """Give every call an id, and every result that of its call, as `spell` writes it.
+
+    Results that name no call belong to the calls before them, in order.
+    """
+    new_ids = (f"call{number:05}" for number in count(1))
+    unanswered: deque[str] = deque()
+    changed = []
+    for message in messages:
+        changes: Message = {}
+        if "tool_calls" in message:
+            calls = message["tool_calls"]
+            calls = [call | {"id": spell(call.get("id", next(new_ids)))} for call in calls]
+            unanswered = deque(call["id"] for call in calls)
+            changes = {"tool_calls": calls}
+        elif "tool_call_id" in message:
+            changes = {"tool_call_id": spell(message["tool_call_id"])}
+        elif message["role"] == "tool" and unanswered:
+            changes = {"tool_call_id": unanswered.popleft()}
+        changed.append(message | changes)
+    return changed
