@@ -153,6 +153,14 @@ def test_a_missing_broken_or_prying_template_is_an_error(template, message):
         get_tokenizer("bytes").render_chat(user("a"), chat_template=template)
 
 
+@pytest.mark.parametrize(
+    "flag", [{"add_generation_prompt": "false"}, {"continue_final_message": {"content"}}]
+)
+def test_a_flag_that_is_a_text_or_a_set_is_an_error(flag):
+    with pytest.raises(TypeError, match=next(iter(flag))):
+        own().render_chat([user("a")], **flag)
+
+
 def test_another_template_is_saved_and_pickled_and_leaves_the_original_alone(tmp_path):
     bare = get_tokenizer("bytes")
     tok = bare.with_chat_template("{{ messages[0].content }}!")

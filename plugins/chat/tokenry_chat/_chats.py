@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from tokenry import AnnotatedChat, ChatError, OptionError, Tokenizer
-from tokenry.plugin import ChatFormat, ChatRequest, collect
+from tokenry.plugin import ChatFormat, ChatRequest, check_flags, collect
 from tokenry_chat._jinja.format import JinjaFormat
 from tokenry_chat._messages import Message, clean_messages, clean_tools
 from tokenry_chat._openai import estimate
@@ -112,6 +112,9 @@ class Chats:
         **variables: Any,
     ) -> tuple[ChatFormat, ChatRequest]:
         """Check a call's arguments, and return them clean with the format that is to take them."""
+        check_flags(add_generation_prompt=add_generation_prompt)
+        if not isinstance(continue_final_message, str):
+            check_flags(continue_final_message=continue_final_message)
         if continue_final_message and add_generation_prompt:
             raise OptionError(
                 "add_generation_prompt= opens a new turn, and continue_final_message= goes on "

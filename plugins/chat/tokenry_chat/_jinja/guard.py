@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokenry import AddedToken, ChatError
 from tokenry.plugin import ROLES
 from tokenry_chat._jinja.template import Template
-from tokenry_chat._messages import SPEAKERS, map_leaves
+from tokenry_chat._messages import SPEAKERS, Message, map_leaves
 
 if TYPE_CHECKING:
     from tokenry import Tokenizer
@@ -29,6 +29,7 @@ Offsets = list[tuple[int, int]]
 # No filter escapes these or changes their case. After the ASCII signs come Chinese characters.
 _ASCII_MARKS = "^`$@!;?#"
 _OTHER_MARKS = range(0x4E00, 0xA000)
+_DATA_FIELDS = ("tool_calls", "function_call", "tool_responses")
 
 
 class Site(NamedTuple):
@@ -87,7 +88,7 @@ class Guard:
         self.written = frozenset(
             token for token in self._added if token.lower() in own_text or token in sample
         )
-        #: The template's other tokens, which only a tool's result or a document may not spell.
+        #: The template's other tokens, which only a call, a result or a document may not spell.
         self.markup = frozenset(filter(is_markup, self.written - self.control))
         self._marked_literals = lru_cache(maxsize=16)(self._mark_literals)
 
@@ -234,32 +235,29 @@ class Guard:
     def _quoted_sites(
         self, variables: Variables, text: str, mark: str, allowed: frozenset[str]
     ) -> set[Site]:
-        """Return the tokens such as `<tool_call>` that come from a tool's result or a document.
+        """Return the tokens such as `</tool_call>` that come from a call, a result or a document.
 
-        Here the witness is the other way round: the marks go into the results and documents.
+        Here the witness is the other way round: the marks go into those.
         """
         messages, documents = variables["messages"], variables["documents"]
-        results = [message for message in messages if message.get("role") not in SPEAKERS]
+        quotes = list(map(_quoted_fields, messages))
         tokens = self.markup - allowed
-        if not tokens or not (results or documents):
+        if not tokens or not (any(quotes) or documents):
             return set()
         mark_edges = _edge_marker(tokens, mark)
-
-        def marked(value: Any) -> Any:
-            return map_leaves(value, mark_edges, keys=True)
-
-        if marked([results, documents]) == [results, documents]:
+        marked_documents, *marked_quotes = map_leaves([documents, *quotes], mark_edges, keys=True)
+        if (marked_documents, marked_quotes) == (documents, quotes):
             return set()
-        others = [item if item.get("role") in SPEAKERS else marked(item) for item in messages]
-        changes = {"messages": others, "documents": marked(documents)}
+        marked = [message | quote for message, quote in zip(messages, marked_quotes, strict=True)]
+        changes = {"messages": marked, "documents": marked_documents}
         if witness := self._witness(variables | changes, None, text, mark):
             return {
                 site for site in sites_of(tokens, text) if mark in witness[site.start : site.end]
             }
-        if spelt := pattern_of(tokens).search(repr([results, documents])):
+        if spelt := pattern_of(tokens).search(repr([quotes, documents])):
             raise ChatError(
-                f"The chat template acts on {spelt[0]!r} in a tool's result or a document. "
-                "Take the token out, or allow it with parse_special=."
+                f"The chat template acts on {spelt[0]!r} in a tool's call or result, or a "
+                "document. Take the token out, or allow it with parse_special=."
             )
         return set()
 
@@ -317,6 +315,13 @@ def _encode(
         return tokenizer.encode(text, add_special_tokens=False, parse_special=parse_special), []
     encoding = tokenizer.annotate(text, add_special_tokens=False, parse_special=parse_special)
     return encoding.ids, encoding.offsets
+
+
+def _quoted_fields(message: Message) -> Message:
+    """Return the fields of a message that are data, and not a speaker's own words."""
+    if message["role"] not in SPEAKERS:
+        return message
+    return {key: message[key] for key in _DATA_FIELDS if key in message}
 
 
 def _unused_mark(text: str) -> str:

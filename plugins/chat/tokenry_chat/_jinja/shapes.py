@@ -66,7 +66,9 @@ class Shapes:
 
     def tried(self, messages: list[Message], prompts: bool = False, tools: Any = None) -> str:
         """Return the prompt for messages in the template's shape, or "" if it refuses them."""
-        return self._rendered(messages, prompts, self.fitted_tools(tools))
+        # A template that fails on the tools may still write calls and results.
+        with_tools = tools and self._rendered(messages, prompts, self.fitted_tools(tools))
+        return with_tools or self._rendered(messages, prompts, self._no_tools)
 
     def _rendered(self, messages: list[Message], prompts: bool, tools: Any) -> str:
         given = {"messages": messages, "add_generation_prompt": prompts, "tools": tools}
