@@ -25,6 +25,8 @@ TOKENIZERS_1 = "tokenizers==1.0.0"
 TIMEOUT_SECONDS = 900
 # With `--brief`, a peer runs again only if its first run came this close to the best peer's.
 CLOSE_TO_BEST = 1.15
+# And nobody does if Tokenry led by so much.
+CLEAR_LEAD = 2.5
 
 
 class WorkerError(Exception):
@@ -96,7 +98,7 @@ class Bench:
         return [name for name in names if name in (self.only_libraries or names)]
 
     def megabytes(self, usual: float) -> float:
-        return self.size or usual
+        return self.size or (usual / 2 if self.brief and usual > 2 else usual)
 
     def job(self, task: str, files: Files, texts: list[str] | Sample, **more: Any) -> Job:
         sample = texts if isinstance(texts, Sample) else write_sample(texts, self.work)
@@ -113,6 +115,8 @@ class Bench:
         for run in range(self.runs):
             if run == 1 and self.brief:
                 names = _contenders(jobs, results)
+            if not names:
+                break
             first = run % len(names)
             for name in names[first:] + names[:first]:
                 if name in results.errors or (run > 0 and jobs[name].get("once")):
@@ -187,15 +191,20 @@ class Bench:
 
 
 def _contenders(jobs: dict[str, Job], results: Results) -> list[str]:
-    """All but the peers that are far behind. A job with `best`, "max" or "min", is a peer's."""
+    """The jobs that are worth another run. One with `best`, "max" or "min", is a peer's."""
     peers = [name for name in results.figures if "best" in jobs[name]]
-    close = set()
-    for measure in {measure for name in peers for measure in results.figures[name]}:
-        values = {name: results.figures[name][measure].runs[0] for name in peers}
-        for name, value in values.items():
-            best = (max if jobs[name]["best"] == "max" else min)(values.values())
-            if best / CLOSE_TO_BEST <= value <= best * CLOSE_TO_BEST:
-                close.add(name)
+    if not peers:
+        return list(jobs)
+    power = 1 if jobs[peers[0]]["best"] == "max" else -1
+    close, leads = set(), []
+    for measure in results.figures[peers[0]]:
+        figures = results.of(measure).items()
+        merit = {name: figure.value**power for name, figure in figures if figure.value}
+        best = max(merit[name] for name in peers)
+        close |= {name for name in peers if merit[name] * CLOSE_TO_BEST >= best}
+        leads.append(merit.get("tokenry", 0) / best)
+    if min(leads) >= CLEAR_LEAD:
+        return []
     return [name for name in jobs if name not in peers or name in close]
 
 

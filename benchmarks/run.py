@@ -87,7 +87,7 @@ def parse_arguments(suites: list[str]) -> argparse.Namespace:
     add("--runs", type=int, default=3, help="runs of each library in each cell (default: 3)")
     add("--size", type=float, metavar="MB", help="text in a cell (default: each suite's own)")
     add("--quick", action="store_true", help=f"short for --runs 1 --size {QUICK_MEGABYTES}")
-    add("--brief", action="store_true", help="run the peers that are far behind only once")
+    add("--brief", action="store_true", help="less text, and repeat only the close races")
     add("--qwen3", type=Path, metavar="PATH", help="Qwen3's tokenizer.json, or its folder")
     add("--work", type=Path, default=HERE.parent / ".bench", help="for results and scratch files")
     add("--into", type=Path, metavar="PAGE", help="also replace the marked tables of this page")

@@ -13,8 +13,8 @@ def server(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(4)
     note = (
         f"Latency: {THREADS} threads share one tokenizer, and encode {size:g} MB of requests of up "
-        "to 4,000 characters; a call's time includes its wait for Python's lock. Prompt: a "
-        f"twentieth of that text grows by {TURNS} turns, and is encoded whole after each. Memory: "
+        "to 4,000 characters; a call's time includes its wait for Python's lock. Prompt: "
+        f"100,000 characters grow by {TURNS} turns, and are encoded whole after each. Memory: "
         f"{WORKERS} processes each load the model and encode a quarter of the text; shared pages "
         "count once."
     )

@@ -22,10 +22,13 @@ LOADS_ONLY = {
     "gigatoken": (*BPE_MODELS, "roberta", "mistral"),
     "fastokens": BPE_MODELS,
     "nanotoken": ("bert", "mbert"),
-    "snaptokens": (*BPE_MODELS, "mistral"),
+    "snaptokens": BPE_MODELS,
     "tiktoken": BPE_MODELS,
     "toktok": ("o200k_base",),
 }
+# These take seconds to load the largest vocabularies, and seldom lead, so `--brief` leaves them out.
+SLOW_TO_LOAD = ("snaptokens", "tokie", "tokenizers-1.0")
+LARGEST_MODELS = ("qwen3", "o200k_base")
 PADDED_ROWS, PADDED_CHARACTERS, PADDED_LENGTH = 64, 400, 128
 ROW_CHARACTERS = 80
 
@@ -37,6 +40,8 @@ def reference(files: Files) -> str:
 def entrants(bench: Bench, files: Files, *names: str) -> list[str]:
     """Those of the libraries that were asked for, and load this model."""
     model = files["name"]
+    if bench.brief and model in LARGEST_MODELS:
+        names = tuple(name for name in names if name not in SLOW_TO_LOAD)
     return [name for name in bench.libraries(*names) if model in LOADS_ONLY.get(name, [model])]
 
 
@@ -180,8 +185,8 @@ def annotate(bench: Bench) -> Iterator[Table]:
             "tokenry": ours,
             "tokenry-call": ours | {"call": "call_with_offsets", "once": bench.brief},
             "encode": ours | {"call": "line"},
-            "tokenizers-0.23": peer,
         }
+        jobs |= dict.fromkeys(bench.libraries("tokenizers-0.23"), peer)
         # Where the character map removes text, the offsets of `tokenizers` are the wrong ones.
         checker = None if files["name"] in ("t5", "xlmr") else peer
         figures = bench.compare(jobs, checker).of("annotate")
@@ -236,7 +241,8 @@ def column(bench: Bench) -> Iterator[Table]:
     checked = rows // 50
     for files in bench.models("o200k_base", others=["gpt2", "qwen3", *TEXT_MODELS]):
         job = bench.job("column", files, texts, checked=checked)
-        names = entrants(bench, files, "tokenry", *PEERS)
+        # tokenizers 1.0 has no flat output to hand to Arrow.
+        names = entrants(bench, files, "tokenry", *(p for p in PEERS if p != "tokenizers-1.0"))
         checker = bench.job("column", files, texts[:checked], checked=checked)
         results = bench.compare(
             {name: entered(job, name, "min") for name in names},

@@ -12,7 +12,7 @@ from typing import Any
 from worker import Figures, Job, load, read_texts, serve, timed
 
 THREADS, TURNS, WORKERS, MANY_THREADS = 4, 50, 8, 64
-TURN_CHARACTERS = 500
+PROMPT_CHARACTERS, TURN_CHARACTERS = 100_000, 500
 
 
 def latency(job: Job) -> Figures:
@@ -34,7 +34,7 @@ def latency(job: Job) -> Figures:
 
 def growing_prompt(job: Job) -> Figures:
     text, library = "\n\n".join(read_texts(job)), load(job)
-    start, seconds = len(text) // 20, []
+    start, seconds = min(PROMPT_CHARACTERS, len(text) // 2), []
     library.document(text[:start])
     for turn in range(1, TURNS + 1):
         prompt = text[: start + turn * TURN_CHARACTERS]

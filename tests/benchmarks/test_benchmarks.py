@@ -112,3 +112,5 @@ def test_a_brief_run_repeats_ours_and_the_closest_peers(module, tmp_path):
     figures = bench.compare(jobs | {"ours": {"takes": 99}}).of("time")
     runs = {name: len(figure.runs) for name, figure in figures.items()}
     assert runs == {"best": 3, "close": 3, "far": 1, "ours": 3}
+    figures = bench.compare(jobs | {"tokenry": {"takes": 3}}).of("time")
+    assert {len(figure.runs) for figure in figures.values()} == {1}
