@@ -32,6 +32,8 @@ SOME = [
     "call-as-a-turn",
     "reasoning-as-a-turn",
     "recipients",
+    "tags-nested",
+    "name-then-whole-call",
     "gpt-oss-120b",
     "gemma-4",
     "qwen3.5",

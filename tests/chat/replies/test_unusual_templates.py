@@ -120,6 +120,16 @@ def test_results_find_calls_that_are_turns_of_their_own():
     assert added.startswith("<|turn|>tool\nget-time:1 done<|end|><|turn|>tool\nwrite_file:1 done")
 
 
+def test_a_token_that_also_stands_before_a_call_is_no_stop_id():
+    tok = tokenizer("call-as-a-turn")
+    assert tok.stop_ids == (tok.eos_id,)
+
+
+def test_a_token_that_closes_the_text_of_every_turn_is_no_stop_id():
+    tok = chat("<|turn|>{{ m.role }}\n<|text|>{{ m.content }}<|/text|><|end|>")
+    assert set(map(tok.id_to_token, tok.stop_ids)) == {"<|end|>", "<|eos|>"}
+
+
 def test_nested_tags_get_the_types_of_the_nested_schema():
     row = {"type": "object", "properties": {"code": {"type": "string"}, "li": {"type": "integer"}}}
     kinds = {"rows": {"type": "array", "items": row}, "none": {"type": "array"}}
@@ -129,6 +139,16 @@ def test_nested_tags_get_the_types_of_the_nested_schema():
     tok = tokenizer("tags-nested")
     prompt, ids = written(tok, assistant("", call("f", **arguments)))
     assert calls_of(tok.parse_reply(ids, prompt_ids=prompt, tools=tools)) == [("f", arguments)]
+
+
+@pytest.mark.parametrize(
+    "text", ["<a><a></a>" * 200, "<a>" * 2000 + "</a>" * 2000], ids=["open", "deep"]
+)
+def test_a_string_of_endless_tags_stays_that_string(text):
+    tok = tokenizer("tags-nested")
+    prompt, ids = written(tok, assistant("", call(text=text)))
+    reply = tok.parse_reply(ids, prompt_ids=prompt, tools=TOOLS)
+    assert calls_of(reply) == [("write_file", {"text": text})]
 
 
 def test_a_turn_is_continued_whose_calls_have_ids_only_in_a_history():

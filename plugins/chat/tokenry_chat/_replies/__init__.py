@@ -4,6 +4,8 @@ No model is known here by name. A chat format writes small conversations (`probe
 we learn the edges of a turn (`turns.py`), the literals around a reply's parts (`layout.py`) and the
 syntax of its calls (`call_syntax.py`). `learnt.py` checks the result by a round trip. A stream
 (`stream.py`) then hands ids to a reader (`reader.py`, or `harmony.py`), which writes to a builder.
+
+`continuing.py` appends messages to a history in ids, and `fitting.py` drops its oldest rounds.
 """
 
 from __future__ import annotations

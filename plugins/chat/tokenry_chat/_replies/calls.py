@@ -197,9 +197,10 @@ class NameThenParameters:
                 continue
             # A closing tag may repeat the key.
             after = re.compile(after_any_key.replace(probes.KEY, re.escape(key)))
-            nested = self._elements.read(text, opened.end()) if self._elements else None
-            if nested and (closed := after.match(text, nested[1])):
-                return nested[0], closed, to_end
+            if self._elements and (found := self._elements.read(text, opened.end())):
+                nested, end = found
+                if closed := after.match(text, end):
+                    return nested, closed, to_end
             if form.kind == "literal":
                 value, end = self._notation.read(text, opened.end())
                 if closed := after.match(text, end):

@@ -163,7 +163,7 @@ class _Continuation:
     ) -> tuple[int, int]:
         """Return the span of the stop token in the text after the anchor. It may be empty."""
         marked = [message | {"content": _NEW_TEXT} for message in messages]
-        before_new_text = (self._after_anchor([stand_in, *marked]) or "").partition(_NEW_TEXT)[0]
+        before_new_text = (self._after_anchor([stand_in, *marked]) or text).partition(_NEW_TEXT)[0]
         for character in before_new_text:
             if character in self._turns.stops and character in text:
                 return text.index(character), text.index(character) + 1

@@ -136,7 +136,8 @@ class LayoutLearner:
         learner = CallLearner(self._write_calls, self._prober.markers.spell)
         syntax = self.layout.calls = learner.learn()
         calls, _, _ = syntax.read(text + END, learner.start_of_calls(text))
-        self.layout.first_number = calls[0].number or 0 if calls else 0
+        if calls:
+            self.layout.first_number = calls[0].number or 0
         syntax.openings += self._other_call_openings(syntax, learner)
         self._learn_content_beside_calls(syntax, learner)
 

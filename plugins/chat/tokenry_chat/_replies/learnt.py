@@ -156,9 +156,8 @@ class Learnt:
         in_the_middle = self._learn(in_the_middle=True)
         if isinstance(in_the_middle, Grammar) and in_the_middle.layout.calls:
             return in_the_middle
-        writes_calls = probes.VALUE in (self.prober.write(probes.CALL_AND_RESULT) or "")
-        if writes_calls:
-            # A grammar without calls would read them as content.
+        if probes.VALUE in (self.prober.write(probes.CALL_AND_RESULT) or ""):
+            # A grammar without calls would read them as content, so a fault comes first.
             return at_the_end if isinstance(at_the_end, str) else in_the_middle
         return at_the_end if isinstance(at_the_end, Grammar) else in_the_middle
 

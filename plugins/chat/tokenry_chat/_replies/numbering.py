@@ -68,7 +68,7 @@ class TurnNumbers(NamedTuple):
 def renumbered(
     ids: list[int], one_round_later: str, rounds: Fraction, tokenizer: Tokenizer, markers: Markers
 ) -> list[int]:
-    """Return the ids as they are written `rounds` later, given their marked text one round later."""
+    """Return the ids as they are `rounds` later, given their marked text one round later."""
     pieces = list(markers.pieces(ids))
     text = "".join(pieces)
     offsets = [0, *itertools.accumulate(map(len, pieces))]

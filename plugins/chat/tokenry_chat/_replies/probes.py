@@ -59,6 +59,11 @@ def result(call_id: str = CALL_ID, name: str = NAME) -> Message:
     return {"role": "tool", "content": RESULT, "tool_call_id": call_id, "name": name}
 
 
+def between(first: str, last: str, text: str) -> str:
+    """Return what a text has between two words, or "" if it lacks them in this order."""
+    return text.partition(first)[2].rpartition(last)[0]
+
+
 ONE_CALL = [call({KEY: VALUE})]
 TWO_CALLS = [*ONE_CALL, call({KEY: VALUE}, OTHER_CALL_ID)]
 CALL_AND_RESULT = [assistant(calls=ONE_CALL), result()]

@@ -39,19 +39,21 @@ class Turns:
             raise ChatError("The chat template does not write the text of an assistant's message.")
         reasoned = prober.write_reasoning(assistant(probes.CONTENT)) or ""
         before_reply = self._before_reply(prompt, answer, reasoned)
-        markers = symbols_in(before_reply)
         self.header = _header(before_reply, reply=answer.removeprefix(before_reply))
         self._headers_before_reply = before_reply.count(self.header)
 
         last_ending = answer.rpartition(probes.CONTENT)[2]
-        self.answer_stop = self._answer_stop(last_ending, {*known, *markers[:1]})
+        question_stop = symbols_in(prober.write([]) or "")[-1:]
+        self.answer_stop = self._answer_stop(last_ending, {*known, *question_stop})
         self.call_stop = self._call_stop({*known, self.answer_stop})
         self.stops = [
             stop for stop in dict.fromkeys([self.answer_stop, self.call_stop, *known]) if stop
         ]
         self.stop_opens_next_turn = not any(stop in last_ending for stop in self.stops)
-        # A server that stopped at a token which also ends the reasoning would lose the answer.
-        within = reasoned.partition(probes.REASONING)[2].rpartition(probes.CONTENT)[0]
+        # A server that stopped at a token which stands within a reply would lose the rest.
+        called = prober.write([assistant(probes.CONTENT, probes.ONE_CALL)]) or ""
+        within = probes.between(probes.REASONING, probes.CONTENT, reasoned)
+        within += probes.between(probes.CONTENT, probes.VALUE, called)
         self.stop_ids = tuple(
             self._markers.ids[stop] for stop in self.stops if stop in known or stop not in within
         )
@@ -113,20 +115,18 @@ class Turns:
     @cached_property
     def _calls_are_turns(self) -> bool:
         text = self._prober.write([assistant(calls=probes.TWO_CALLS)]) or ""
-        between_calls = text.partition(probes.VALUE)[2].rpartition(probes.VALUE)[0]
-        return bool(self.header) and self.header in between_calls
+        return bool(self.header) and self.header in probes.between(probes.VALUE, probes.VALUE, text)
 
     def _last_edge(self, ids: Sequence[int], end: int) -> int:
         """Return the index of the last stop token or header before `end`, or else 0."""
-        symbols, size = self._markers.symbols, len(self.header)
         for index in reversed(range(end)):
-            symbol = symbols.get(ids[index])
-            if symbol in self.stops:
+            symbol = self._markers.symbols.get(ids[index])
+            if symbol in self.stops or (symbol == self.header[:1] and self._is_header(ids, index)):
                 return index
-            if symbol == self.header[:1]:
-                if self._markers.mark(ids[index : index + size]).startswith(self.header):
-                    return index
         return 0
+
+    def _is_header(self, ids: Sequence[int], index: int) -> bool:
+        return self._markers.mark(ids[index : index + len(self.header)]).startswith(self.header)
 
     def _before_reply(self, prompt: str, answer: str, reasoned: str) -> str:
         """Return what stands between a question and any reply, up to a tag of reasoning."""
@@ -152,8 +152,7 @@ class Turns:
     def _answer_stop(self, last_ending: str, likely: Collection[str]) -> str:
         """`likely` has the known stop tokens, and the token that ends a user's turn."""
         ending = self._prober.between_turns() or last_ending
-        # A token that stands twice in an ending closes something less than a turn.
-        symbols = [symbol for symbol in symbols_in(ending) if last_ending.count(symbol) < 2]
+        symbols = symbols_in(ending)
         closing = symbols_in(common_start(ending, last_ending))
         special = list(filter(self._markers.is_special, symbols))
         candidates = [*(symbol for symbol in symbols if symbol in likely), *closing[::-1], *special]
