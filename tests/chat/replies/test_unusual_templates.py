@@ -4,6 +4,7 @@ import pytest
 from chat.replies.formats import (
     OWN,
     QUESTION,
+    TOOLS,
     assistant,
     call,
     calls_of,
