@@ -196,6 +196,12 @@ def test_a_count_of_any_size_is_carried_on_without_the_history():
     assert tok.decode(added) == "<|turn|>1000000 user:Is 7 more?<|end|>"
 
 
+def test_only_the_last_turn_is_read_where_a_template_has_no_markers():
+    tok = chat("{{ m.role }}: {{ m.content }};", prompt="assistant: ")
+    ids = [*[None] * 1000, *b"user: Hi;assistant: Yes;" * 20, *b"user: Hi;assistant: No"]
+    assert bytes(tok.continue_chat(ids, [NEXT])[len(ids) :]) == b";user: Is 7 more?;assistant: "
+
+
 def test_turns_that_differ_in_more_than_a_number_are_refused():
     template = "{% for m in messages %}{{ '>' * loop.index }} {{ m.content }}\n{% endfor %}"
     with pytest.raises(ChatError, match="more than its numbers change"):

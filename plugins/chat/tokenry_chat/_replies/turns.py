@@ -16,6 +16,7 @@ from tokenry_chat._replies.probes import Prober, assistant
 
 #: What the name of a tag around reasoning holds.
 REASONING_TAG = re.compile("think|thought|reason", re.IGNORECASE)
+_BLOCK = 128  # how many ids are decoded at a time in the search for a header of plain text
 
 
 class Turns:
@@ -118,11 +119,19 @@ class Turns:
         return bool(self.header) and self.header in probes.between(probes.VALUE, probes.VALUE, text)
 
     def _last_edge(self, ids: Sequence[int], end: int) -> int:
-        """Return the index of the last stop token or header before `end`, or else 0."""
+        """Return the index of the last stop token or header before `end`, or else 0.
+
+        For a header of plain text, the index may lie somewhat before it.
+        """
+        is_plain = bool(self.header) and not symbols_in(self.header)
         for index in reversed(range(end)):
             symbol = self._markers.symbols.get(ids[index])
             if symbol in self.stops or (symbol == self.header[:1] and self._is_header(ids, index)):
                 return index
+            if is_plain and (end - index) % _BLOCK == 0:
+                block = ids[index : min(index + _BLOCK + len(self.header), end)]
+                if self.header in self._markers.mark(block):
+                    return index
         return 0
 
     def _is_header(self, ids: Sequence[int], index: int) -> bool:
