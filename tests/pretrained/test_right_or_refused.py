@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 import tiny
 from support import hub_folder
-from tokenry import DeclinedError, from_files, get_tokenizer
+from tokenry import DeclinedError, InvalidFileError, from_files, get_tokenizer
 
 OWN_CODE = {"auto_map": {"AutoTokenizer": ["tokenization_acme.AcmeTokenizer", None]}}
 
@@ -55,3 +55,10 @@ def test_the_stop_ids_of_a_folder_are_saved_with_it(own_files):
     tiny.write_json(own_files / "llama/generation_config.json", {"eos_token_id": [2, 7, 10**6]})
     tok = get_tokenizer(own_files / "llama")
     assert tok.settings.stop_ids == from_files(tok.to_files()).settings.stop_ids == (2, 7)
+
+
+@pytest.mark.parametrize("stated", ["2", [2, "7"], [2.0]])
+def test_a_stop_id_that_is_no_integer_is_not_passed_over(stated, own_files):
+    tiny.write_json(own_files / "llama/generation_config.json", {"eos_token_id": stated})
+    with pytest.raises(InvalidFileError, match="eos_token_id cannot be"):
+        get_tokenizer(own_files / "llama")

@@ -19,7 +19,9 @@ def assert_equals_transformers(folder, **arguments):
     assert tok.get_vocab() == reference.get_vocab()
     added = list(reference.get_added_vocab())
     for text in [*tiny.SENTENCES, *tiny.random_texts(100, added[:6] + added[-6:])]:
-        assert tok(text, "Ünd", parse_special=True)["input_ids"] == reference(text, "Ünd")["input_ids"]
+        assert (
+            tok(text, "Ünd", parse_special=True)["input_ids"] == reference(text, "Ünd")["input_ids"]
+        )
         assert tok.encode(text, parse_special=True) == reference.encode(text)
     return tok
 

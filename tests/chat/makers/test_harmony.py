@@ -8,6 +8,7 @@ import openai_harmony as harmony
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from makers_chats import (
     ODD,
     QUICK,
@@ -21,7 +22,6 @@ from makers_chats import (
     texts,
     user,
 )
-
 from support import shared
 from tokenry import ChatError, OptionError, _pickling, get_tokenizer
 

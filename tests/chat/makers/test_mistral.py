@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mistral_common.protocol.instruct.request import ChatCompletionRequest
+from mistral_common.protocol.instruct.validator import ValidationMode
+from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
 from makers_chats import (
     MADE,
     MISTRAL_DATA,
@@ -24,10 +28,6 @@ from makers_chats import (
     user,
     write_tekken,
 )
-from mistral_common.protocol.instruct.request import ChatCompletionRequest
-from mistral_common.protocol.instruct.validator import ValidationMode
-from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
-
 from tokenry import ChatError, OptionError, _pickling, get_tokenizer
 
 SYSTEM = {"role": "system", "content": "Be brief."}

@@ -13,7 +13,9 @@ from tokenry_tools._storage.paths import shown
 
 @click.command()
 @options.tokenizer(metavar="SOURCE")
-@click.option("--to", required=True, metavar="FORMAT", help="tokenizer.json or tiktoken.")
+@click.option(
+    "--to", required=True, metavar="FORMAT", help="tokenizer.json, tiktoken or sentencepiece."
+)
 @click.option("--out", required=True, metavar="FOLDER", help="The folder to write.")
 @click.option(
     "--check",

@@ -1,4 +1,4 @@
-"""A bar chart of measurements. It is a table, so it needs no script and a screen reader reads it."""
+"""The page's chart of what each tokenizer makes of the data."""
 
 from itertools import groupby
 

@@ -136,7 +136,10 @@ class Config:
         with suppress(DownloadError):
             if generation := self._object("generation_config.json"):
                 stated = generation[0].get("eos_token_id")
-                return stated if isinstance(stated, list) else [stated]
+                ids = stated if isinstance(stated, list) else [stated]
+                if any(type(token_id) is not int for token_id in ids if token_id is not None):
+                    raise generation[1].invalid(f"eos_token_id cannot be {stated!r:.80}")
+                return ids
         return []
 
     def was_asked(self, key: str) -> bool:
