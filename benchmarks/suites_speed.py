@@ -26,7 +26,7 @@ LOADS_ONLY = {
     "tiktoken": BPE_MODELS,
     "toktok": ("o200k_base",),
 }
-# These take seconds to load the largest vocabularies, and seldom lead, so `--brief` leaves them out.
+# These take seconds to load the largest vocabularies and seldom lead, so `--brief` skips that.
 SLOW_TO_LOAD = ("snaptokens", "tokie", "tokenizers-1.0")
 LARGEST_MODELS = ("qwen3", "o200k_base")
 PADDED_ROWS, PADDED_CHARACTERS, PADDED_LENGTH = 64, 400, 128
