@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tokenry_bpe._recipe import Pattern, Ranges, Runs, UnsupportedPattern
+from tokenry_bpe._components import Pattern, Ranges, Runs, UnsupportedPattern
 from tokenry_bpe._unicode import complement, contains, intersection, named, union
 
 Parts = list[str | Ranges]

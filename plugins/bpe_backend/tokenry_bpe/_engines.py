@@ -18,8 +18,8 @@ from tokenry.plugin import (
     TokenryWarning,
     registry,
 )
+from tokenry_bpe._components import Bpe, WordPiece
 from tokenry_bpe._readers import Reader, reader_for
-from tokenry_bpe._recipe import Bpe, WordPiece
 
 if TYPE_CHECKING:
     from tokenry_bpe._sampling import Samplers
@@ -115,9 +115,9 @@ class _CanSample:
     def __init__(self, backend: Any, reader: Reader, is_native: bool) -> None:
         self._backend, self._reader, self._is_native = backend, reader, is_native
         self.get_vocab, self.encode, self.decode = backend.get_vocab, backend.encode, backend.decode
-        algorithm = backend.recipe.algorithm
+        algorithm = backend.components.algorithm
         self.dropout = algorithm.dropout if isinstance(algorithm, Bpe) else None
-        self.decodes_by_token = backend.recipe.decoding.by_token
+        self.decodes_by_token = backend.components.decoding.by_token
         if not isinstance(algorithm, WordPiece):
             self.with_sampling = self._with_sampling
 
@@ -148,7 +148,7 @@ def _load_python(reader: Reader) -> Backend:
     from tokenry_bpe._python.engine import PythonBackend
 
     vocabulary = reader.read()
-    backend = PythonBackend(vocabulary, reader.recipe(vocabulary.notes))
+    backend = PythonBackend(vocabulary, reader.components(vocabulary.notes))
     return _CanSample(backend, reader, is_native=False)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar, Self, TypeAlias, final
 
 from tokenry.plugin import AddedToken, Spans
-from tokenry_bpe._recipe import Recipe
+from tokenry_bpe._components import Components
 
 _Limits: TypeAlias = tuple[int, int, int]
 """The highest id, the most bytes in a token, and the most merges."""
@@ -42,13 +42,13 @@ class NativeVocab:
 class NativeEngine:
     """Implements `tokenry.plugin.Engine`.
 
-    The recipe's regexes are in Rust's dialect. One that it cannot run raises `ValueError`.
+    The regexes are in Rust's dialect. One that it cannot run raises `ValueError`.
     `portable` forgoes the CPU's vector instructions.
     """
 
     reports_ignored: ClassVar[bool]
 
-    def __new__(cls, vocab: NativeVocab, recipe: Recipe, portable: bool) -> Self: ...
+    def __new__(cls, vocab: NativeVocab, components: Components, portable: bool) -> Self: ...
     def can_emit(self, token_id: int) -> bool: ...
     def with_added_tokens(self, added: Sequence[tuple[AddedToken, int]]) -> NativeEngine: ...
     def ignoring(

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from tokenry.plugin import MAX_ID, MAX_TOKEN_BYTES, AddedToken, DeclinedError, Engine
 from tokenry_bpe import _kernel, _table_cache
-from tokenry_bpe._readers import Reader
-from tokenry_bpe._recipe import (
+from tokenry_bpe._components import (
     MAX_MERGES,
+    Components,
     Delimited,
     Normalizer,
     Pattern,
+    PreTokenizer,
     Ranges,
-    Recipe,
     Replace,
     Runs,
-    Splitter,
     roles_of,
 )
+from tokenry_bpe._readers import Reader
 
 _LIMITS = (MAX_ID, MAX_TOKEN_BYTES, MAX_MERGES)
 # Tests turn this on to run the code that serves CPUs without vector instructions.
@@ -38,17 +38,17 @@ class NativeBackend:
     def __init__(self, reader: Reader) -> None:
         cached = _table_cache.read(reader)
         vocab = cached or _compile(reader)
-        recipe = reader.recipe(vocab.notes)
+        components = reader.components(vocab.notes)
         try:
-            self._engine = _kernel.NativeEngine(vocab, _for_kernel(recipe), PORTABLE)
+            self._engine = _kernel.NativeEngine(vocab, _for_kernel(components), PORTABLE)
         except ValueError as error:
             raise DeclinedError(f"{error!s:.240}") from None
         if cached is None:
             _table_cache.write(reader, vocab)
 
-        self.recipe = recipe
-        self.added_tokens = recipe.added_tokens
-        self.roles = roles_of(recipe, vocab.id_to_token)
+        self.components = components
+        self.added_tokens = components.added_tokens
+        self.roles = roles_of(components, vocab.id_to_token)
         self.vocab_size = vocab.vocab_size
         self.get_vocab = vocab.get_vocab
         self.token_to_id = vocab.token_to_id
@@ -89,11 +89,11 @@ class Guarded(NamedTuple):
     source: str
 
 
-def _for_kernel(recipe: Recipe) -> Recipe:
+def _for_kernel(components: Components) -> Components:
     """Restate each regex that the kernel has no scanner for."""
-    return recipe._replace(
-        normalizers=tuple(map(_normalizer, recipe.normalizers)),
-        steps=tuple(map(_splitter, recipe.steps)),
+    return components._replace(
+        normalizers=tuple(map(_normalizer, components.normalizers)),
+        pre_tokenizers=tuple(map(_pre_tokenizer, components.pre_tokenizers)),
     )
 
 
@@ -104,7 +104,7 @@ def _normalizer(step: Normalizer) -> Normalizer:
     return step
 
 
-def _splitter(step: Splitter) -> Splitter:
+def _pre_tokenizer(step: PreTokenizer) -> PreTokenizer:
     if isinstance(step, Pattern) and not step.scanner:
         if step.source in _CLIP_SCANNERS and not step.keep_unmatched:
             return step._replace(scanner=_CLIP_SCANNERS[step.source])

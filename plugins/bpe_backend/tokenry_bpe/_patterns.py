@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tokenry_bpe._recipe import Pattern
-from tokenry_bpe._recipe import UnsupportedPattern as UnsupportedPattern
+from tokenry_bpe._components import Pattern
+from tokenry_bpe._components import UnsupportedPattern as UnsupportedPattern
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _PREFIX = r"[^\r\n\p{L}\p{N}]?"

@@ -14,16 +14,16 @@ from tokenry.plugin import (
     SourceFile,
     bytes_to_name,
 )
-from tokenry_bpe._known_ranks import recognise
-from tokenry_bpe._patterns import UnsupportedPattern, pattern_step
-from tokenry_bpe._recipe import (
+from tokenry_bpe._components import (
     MAX_MERGES,
     TEXT_BYTES,
+    Components,
     NormalForm,
-    Recipe,
     Vocabulary,
     special_tokens,
 )
+from tokenry_bpe._known_ranks import recognise
+from tokenry_bpe._patterns import UnsupportedPattern, pattern_step
 
 
 class RanksReader:
@@ -35,13 +35,13 @@ class RanksReader:
         self.file = source.file
         self._options = source.options
 
-    def recipe(self, notes: str) -> Recipe:
+    def components(self, notes: str) -> Components:
         known = recognise(self.file)
         if known is not None:
-            recipe = ranked_recipe(known.pattern, self._options)
+            components = ranked_components(known.pattern, self._options)
             # A caller who gives the pattern wants the file as tiktoken runs it.
             in_nfc = known.nfc and self._options.get("pattern") is None
-            return recipe._replace(
+            return components._replace(
                 normalizers=self._normalizers(in_nfc),
                 added_tokens=special_tokens(known.specials),
                 roles=known.roles,
@@ -53,7 +53,7 @@ class RanksReader:
                 "special_tokens=. If it should be OpenAI's, Llama's or Qwen's, it may be "
                 "truncated or altered: get a new copy."
             )
-        return ranked_recipe("", self._options)._replace(normalizers=self._normalizers(False))
+        return ranked_components("", self._options)._replace(normalizers=self._normalizers(False))
 
     def _normalizers(self, in_nfc: bool) -> tuple[NormalForm, ...]:
         return (NormalForm("NFC"),) if self._options.get("nfc", in_nfc) else ()
@@ -83,8 +83,8 @@ def from_base64(spelling: bytes | str) -> bytes | None:
         return None
 
 
-def ranked_recipe(pattern: str, options: Mapping[str, Any]) -> Recipe:
-    """Return the recipe for a format's own pattern, with the caller's options on top."""
+def ranked_components(pattern: str, options: Mapping[str, Any]) -> Components:
+    """Return the components for a format's own pattern, with the caller's options on top."""
     chosen, prefix_space = options.get("pattern"), options.get("add_prefix_space")
     if not isinstance(chosen, str | None):
         raise TypeError(f"pattern must be a str, not {type(chosen).__name__}")
@@ -99,7 +99,7 @@ def ranked_recipe(pattern: str, options: Mapping[str, Any]) -> Recipe:
             f"The pattern {chosen!r:.80} cannot be used: {error}. "
             "Rewrite it in the syntax that docs/bpe.md lists."
         ) from None
-    return Recipe((step,), prefix_space=bool(prefix_space))
+    return Components((step,), prefix_space=bool(prefix_space))
 
 
 def ranked_vocabulary(entries: Iterable[tuple[bytes, int]], file: SourceFile) -> Vocabulary:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from tokenry.plugin import Source, SourceFile
-from tokenry_bpe._recipe import Recipe, Vocabulary
+from tokenry_bpe._components import Components, Vocabulary
 
 
 class Reader(Protocol):
@@ -20,8 +20,8 @@ class Reader(Protocol):
     def read(self) -> Vocabulary:
         """Parse and check the vocabulary in Python. This alone decides which files load."""
 
-    def recipe(self, notes: str) -> Recipe:
-        """Return the recipe, given the notes that came with the vocabulary."""
+    def components(self, notes: str) -> Components:
+        """Return the components, given the notes that came with the vocabulary."""
 
 
 def reader_for(source: Source) -> Reader:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
 from tokenry.plugin import AddedToken, Engine, OptionError, Spans, flattened
+from tokenry_bpe._components import Algorithm, Bpe, Components, SentencePiece, Unigram
 from tokenry_bpe._readers import Reader
-from tokenry_bpe._recipe import Algorithm, Bpe, Recipe, SentencePiece, Unigram
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -41,13 +41,13 @@ class Samplers:
 
     def __init__(self, backend: Any, reader: Reader, is_native: bool) -> None:
         self._backend, self._reader, self._is_native = backend, reader, is_native
-        self._recipe: Recipe = backend.recipe
+        self._components: Components = backend.components
 
     def backend(
         self, dropout: float | None, alpha: float | None, seed: int | None
     ) -> SamplingBackend | None:
         """Return the backend for `with_sampling`, or None if it would always give the best ids."""
-        strength, series = _strength_for(self._recipe.algorithm, dropout, alpha), Series(seed)
+        strength, series = _strength_for(self._components.algorithm, dropout, alpha), Series(seed)
         if strength is None:
             return None
         sampler_for: Callable[[Any], Sampler]
@@ -70,8 +70,8 @@ class Samplers:
         """All merges of a byte-level model. The kernel's tables lack some that samples use."""
         from tokenry_bpe._kernel import NativeMerges
 
-        algorithm = self._recipe.algorithm
-        if not (self._recipe.byte_level and isinstance(algorithm, Bpe)):
+        algorithm = self._components.algorithm
+        if not (self._components.byte_level and isinstance(algorithm, Bpe)):
             return None
         if algorithm.prefix or algorithm.suffix:
             return None  # the kernel runs it as BPE over characters, with all of its merges
@@ -82,7 +82,7 @@ class Samplers:
     @cached_property
     def _may_lose_spaces(self) -> bool:
         """Whether the decoder drops more spaces from a text if its start is cut otherwise."""
-        decoding = self._recipe.decoding
+        decoding = self._components.decoding
         marks = [
             edit.old
             for edit in decoding.edits
@@ -93,7 +93,7 @@ class Samplers:
     @cached_property
     def _may_lose_characters(self) -> bool:
         """Whether a piece holds a character that is unknown by itself. No trained model's does."""
-        algorithm = self._recipe.algorithm
+        algorithm = self._components.algorithm
         if not isinstance(algorithm, SentencePiece) or algorithm.is_unigram:
             return False
         vocab = self._backend.get_vocab()

@@ -11,8 +11,15 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from tokenry.plugin import DeclinedError, Source, SourceFile, Spans, SupportsNormalization
+from tokenry_bpe._components import (
+    Components,
+    DecodeRules,
+    Edit,
+    SentencePiece,
+    Vocabulary,
+    special_tokens,
+)
 from tokenry_bpe._pipeline.normalizers import checked_character_map
-from tokenry_bpe._recipe import DecodeRules, Edit, Recipe, SentencePiece, Vocabulary, special_tokens
 
 if TYPE_CHECKING:
     from tokenry_pretrained import SentencePieceModel
@@ -52,7 +59,7 @@ class SentencePieceReader:
         notes = json.dumps({"type": "Unigram", "unusual": unusual})
         return Vocabulary(ids, None, notes, list(zip(names, scores, strict=True)))
 
-    def recipe(self, notes: str) -> Recipe:
+    def components(self, notes: str) -> Components:
         model, unusual = self._model, json.loads(notes)["unusual"]
         special = unusual["control"] | unusual["unknown"]
         algorithm = SentencePiece(
@@ -79,7 +86,7 @@ class SentencePieceReader:
             for role, name in model.roles.items()
             if name in unusual["unknown" if role == "unk_token" else "control"]
         }
-        return Recipe(
+        return Components(
             (),
             byte_level=False,
             algorithm=algorithm,

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenry.plugin import DeclinedError, Source, SourceFile
+from tokenry_bpe._components import Components, Vocabulary, special_tokens
 from tokenry_bpe._patterns import UnsupportedPattern
-from tokenry_bpe._ranks import from_base64, ranked_recipe, ranked_vocabulary
-from tokenry_bpe._recipe import Recipe, Vocabulary, special_tokens
+from tokenry_bpe._ranks import from_base64, ranked_components, ranked_vocabulary
 
 _MAX_SPECIALS = 2**16
 # Files of these versions may leave their special tokens unsaid.
@@ -42,7 +42,7 @@ class TekkenReader:
         notes = json.dumps(content | {"vocab": []})
         return ranked_vocabulary(entries, self.file)._replace(notes=notes)
 
-    def recipe(self, notes: str) -> Recipe:
+    def components(self, notes: str) -> Components:
         # The kernel copies the notes unread, so they need the checks of a file.
         content = SourceFile(self.file.name, notes.encode(), location=self.file.location).json()
         config, listed = content["config"], content.get("special_tokens")
@@ -56,11 +56,11 @@ class TekkenReader:
         if not len(ids) == len(names) == count:
             raise self.file.invalid(f"it has duplicate special tokens, or more than {count}")
         try:
-            recipe = ranked_recipe(config["pattern"], self._options)
+            components = ranked_components(config["pattern"], self._options)
         except UnsupportedPattern as error:
             raise DeclinedError(f"its regex is not supported: {error}") from None
         roles = {role: token for role, token in _ROLES.items() if token in ids}
-        return recipe._replace(added_tokens=special_tokens(ids), roles=roles)
+        return components._replace(added_tokens=special_tokens(ids), roles=roles)
 
     def _sizes(self, config: Any) -> tuple[int, int]:
         match config:

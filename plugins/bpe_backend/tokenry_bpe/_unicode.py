@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from tokenry_bpe._recipe import Ranges
+from tokenry_bpe._components import Ranges
 
 _SURROGATES = (0xD800, 0xDFFF)
 

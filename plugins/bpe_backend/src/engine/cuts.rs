@@ -102,7 +102,7 @@ impl Pipeline {
         if self.components.prefix_space && after != ' ' {
             return false;
         }
-        for step in &self.components.steps {
+        for step in &self.components.pre_tokenizers {
             match step.at_place(before, after) {
                 AtPlace::Cuts => return true,
                 AtPlace::Passes(left, right) => (before, after) = (left, right),

@@ -36,7 +36,7 @@ const MAX_KEPT_TEXT: usize = 1 << 18;
 /// All that depends on neither the model nor the added tokens.
 pub struct Components {
     normalizers: Normalizers,
-    steps: Vec<PreTokenizer>,
+    pre_tokenizers: Vec<PreTokenizer>,
     /// A segment that starts with no space gets one.
     prefix_space: bool,
     speller: Speller,
@@ -50,21 +50,22 @@ pub struct Components {
 impl Components {
     pub fn new(
         normalizers: Normalizers,
-        steps: Vec<PreTokenizer>,
+        pre_tokenizers: Vec<PreTokenizer>,
         prefix_space: bool,
         speller: Speller,
         cpu: Cpu,
     ) -> Self {
-        let has_regex = normalizers.has_regex() || steps.iter().any(PreTokenizer::has_regex);
+        let has_regex =
+            normalizers.has_regex() || pre_tokenizers.iter().any(PreTokenizer::has_regex);
         let mut is_rewritten = prefix_space || !normalizers.is_empty();
         let mut traces_opening = false;
-        for step in &steps {
+        for step in &pre_tokenizers {
             if let PreTokenizer::Metaspace(step) = step {
                 traces_opening |= is_rewritten && step.prepend == Prepend::First;
                 is_rewritten = true;
             }
         }
-        Self { normalizers, steps, prefix_space, speller, cpu, has_regex, traces_opening }
+        Self { normalizers, pre_tokenizers, prefix_space, speller, cpu, has_regex, traces_opening }
     }
 
     pub fn normalize<'a>(&self, text: &'a str, buffers: &'a mut Buffers) -> Result<&'a str, Error> {
@@ -83,7 +84,7 @@ impl Components {
     ) -> Result<(), Error> {
         let prefix = if self.prefix_space && !text.starts_with(' ') { " " } else { "" };
         segment.load(prefix, text, origins)?;
-        segment.split(vector, &self.steps, opens)
+        segment.split(vector, &self.pre_tokenizers, opens)
     }
 }
 
@@ -199,7 +200,7 @@ impl Pipeline {
     pub fn can_emit(&self, id: u32) -> bool {
         if let Algorithm::WordPiece(model) = &self.model.algorithm
             && let Some(PreTokenizer::Words(Words::Bert(punctuation))) =
-                self.components.steps.last()
+                self.components.pre_tokenizers.last()
             && let Some(name) = self.model.compiled.tokens().name(id as usize)
         {
             // No word holds a mark and more, as `[CLS]` does.

@@ -1,4 +1,4 @@
-//! The bytes that a token's name decodes to. `DecodeRules` in `_recipe.py` states the rules.
+//! The bytes that a token's name decodes to. `DecodeRules` in `_components.py` states the rules.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;

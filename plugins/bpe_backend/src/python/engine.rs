@@ -13,7 +13,7 @@ use super::convert;
 use super::ints::Ints;
 use super::offsets::Offsets;
 use super::vocab::NativeVocab;
-use super::{arrow, guarded, padded, recipe};
+use super::{arrow, components, guarded, padded};
 use crate::base::Error;
 use crate::base::cpu::{Cpu, Portable};
 use crate::base::text::Text;
@@ -49,12 +49,13 @@ pub struct NativeEngine {
 #[pymethods]
 impl NativeEngine {
     #[new]
-    fn new(vocab: &NativeVocab, recipe: &Bound<PyAny>, portable: bool) -> PyResult<Self> {
+    fn new(vocab: &NativeVocab, components: &Bound<PyAny>, portable: bool) -> PyResult<Self> {
         guarded(|| {
-            let py = recipe.py();
+            let py = components.py();
             let cpu = if portable { Cpu::Portable(Portable) } else { Cpu::best() };
-            let model = Arc::new(recipe::read_model(vocab.0.clone(), recipe)?);
-            let pipeline = Pipeline::new(Arc::new(recipe::read_recipe(recipe, cpu)?), model, &[])?;
+            let model = Arc::new(components::read_model(vocab.0.clone(), components)?);
+            let pipeline =
+                Pipeline::new(Arc::new(components::read_components(components, cpu)?), model, &[])?;
             let ints = Ints::new(py)?;
             let spans = Arc::new(py.import("tokenry.plugin")?.getattr("Spans")?.unbind());
             Ok(Self { pipeline, ints, spans, on_ignored: None })

@@ -1,12 +1,12 @@
 //! The binding. `tokenry_bpe/_kernel.pyi` describes what Python sees.
 
 mod arrow;
+mod components;
 mod convert;
 mod engine;
 mod ints;
 mod offsets;
 mod padded;
-mod recipe;
 mod sampling;
 mod train;
 mod vocab;

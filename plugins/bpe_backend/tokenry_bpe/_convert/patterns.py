@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tokenry_bpe._components import Pattern, PreTokenizer, Ranges, Runs
 from tokenry_bpe._dialect import Parts, parse
 from tokenry_bpe._patterns import CL100K, CL100K_PORTABLE, GPT2, R50K, UnsupportedPattern
-from tokenry_bpe._recipe import Pattern, Ranges, Runs, Splitter
 from tokenry_bpe._unicode import complement, intersection, named, union
 
 _EQUIVALENTS = {R50K: GPT2, CL100K: CL100K_PORTABLE}
@@ -32,7 +32,7 @@ def _matches_everything(step: Pattern) -> bool:
     return step.scanner is not None and not step.scanner.endswith("deepseek")
 
 
-def as_one_pattern(steps: Sequence[Splitter]) -> str | None:
+def as_one_pattern(steps: Sequence[PreTokenizer]) -> str | None:
     """Return a regex whose matches are the pieces that the steps cut, if we know of one."""
     singles: Ranges = ()
     rest = list(steps)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tokenry.plugin import Source
+from tokenry_bpe._components import Components, Pattern
 from tokenry_bpe._convert.patterns import portable
 from tokenry_bpe._patterns import GPT2
 from tokenry_bpe._readers import reader_for
-from tokenry_bpe._recipe import Pattern, Recipe
 from tokenry_pretrained import merges_by_score
 
 
@@ -16,11 +16,11 @@ def restate(source: Source) -> dict[str, Any]:
     """Return the normalizer, pre-tokenizer, decoder and model that give the source's ids."""
     reader = reader_for(source)
     vocabulary = reader.read()
-    recipe = reader.recipe(vocabulary.notes)
+    components = reader.components(vocabulary.notes)
     scores = {name: -rank for name, rank in vocabulary.ids.items()}
     return {
-        "normalizer": {"type": "NFC"} if recipe.normalizers else None,
-        "pre_tokenizer": _pre_tokenizer(recipe),
+        "normalizer": {"type": "NFC"} if components.normalizers else None,
+        "pre_tokenizer": _pre_tokenizer(components),
         "decoder": _byte_level(),
         "model": {
             "type": "BPE",
@@ -32,16 +32,16 @@ def restate(source: Source) -> dict[str, Any]:
     }
 
 
-def _pre_tokenizer(recipe: Recipe) -> dict[str, Any]:
-    (step,) = recipe.steps
+def _pre_tokenizer(components: Components) -> dict[str, Any]:
+    (step,) = components.pre_tokenizers
     assert isinstance(step, Pattern)
     regex = portable(step)
     if regex == GPT2:
-        return _byte_level(use_regex=True, add_prefix_space=recipe.prefix_space)
+        return _byte_level(use_regex=True, add_prefix_space=components.prefix_space)
 
     split = {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
     steps = [split, _byte_level()]
-    if recipe.prefix_space:
+    if components.prefix_space:
         # After a split, ByteLevel would put its space before every piece.
         space = {"replacement": " ", "prepend_scheme": "always", "split": False}
         steps.insert(0, {"type": "Metaspace", **space})

@@ -22,20 +22,20 @@ from tokenry.plugin import (
     bytes_to_name,
     name_to_bytes,
 )
+from tokenry_bpe._components import TEXT_BYTES, Bpe, Components, Vocabulary
 from tokenry_bpe._convert.patterns import as_one_pattern
 from tokenry_bpe._python.bpe import Symbol, merge
 from tokenry_bpe._readers import reader_for
-from tokenry_bpe._recipe import TEXT_BYTES, Bpe, Recipe, Vocabulary
 
-_MOST_DOUBTS = 20_000
+_MAX_SUSPECTS = 20_000
 
 Pair = tuple[str, str]
 
 
 def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
     """Return the rank file with its pattern. Raises `ConversionError` if there can be none."""
-    vocabulary, recipe = _read(source)
-    pattern = None if recipe.byte_steps else as_one_pattern(recipe.steps)
+    vocabulary, components = _read(source)
+    pattern = None if components.byte_pre_tokenizers else as_one_pattern(components.pre_tokenizers)
     ids = {
         name: token_id
         for name, token_id in vocabulary.ids.items()
@@ -47,12 +47,12 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
     if pattern is None:
         raise ConversionError("it splits text in steps that we cannot state as one regex")
 
-    doubts: list[str] = []
+    suspects: list[str] = []
     if vocabulary.merges is not None:
-        whole_pieces = isinstance(recipe.algorithm, Bpe) and recipe.algorithm.whole_pieces
-        ids, doubts = _ranked_tokens(ids, vocabulary.merges, whole_pieces, set(added.values()))
-    objections = [*_objections(recipe, added)]
-    if doubts:
+        whole_pieces = isinstance(components.algorithm, Bpe) and components.algorithm.whole_pieces
+        ids, suspects = _ranked_tokens(ids, vocabulary.merges, whole_pieces, set(added.values()))
+    objections = [*_objections(components, added)]
+    if suspects:
         objections.append("its ids do not follow the order of its merges")
 
     lines = (
@@ -60,33 +60,33 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
         for name in sorted(ids, key=ids.__getitem__)
     )
     # Where a token starts or ends inside a character, the nearest text is the best guess.
-    texts = [(name_to_bytes(name) or b"").decode(errors="ignore") for name in doubts]
+    texts = [(name_to_bytes(name) or b"").decode(errors="ignore") for name in suspects]
     files = {"tokenizer.model": b"".join(lines)}
     return Written(files, {"pattern": pattern}, texts, " and ".join(objections) or None)
 
 
-def _read(source: Source) -> tuple[Vocabulary, Recipe]:
+def _read(source: Source) -> tuple[Vocabulary, Components]:
     if source.pipeline is None and source.file.format not in ("ranks", "tekken"):
         raise ConversionError("it is not a byte-level BPE")
     try:
         reader = reader_for(source)
         vocabulary = reader.read()
-        recipe = reader.recipe(vocabulary.notes)
+        components = reader.components(vocabulary.notes)
     except DeclinedError as error:
         raise ConversionError(str(error)) from None
-    algorithm = recipe.algorithm
-    if not recipe.byte_level or not isinstance(algorithm, Bpe):
+    algorithm = components.algorithm
+    if not components.byte_level or not isinstance(algorithm, Bpe):
         raise ConversionError("it is not a byte-level BPE")
     if algorithm.prefix or algorithm.suffix:
         raise ConversionError("its tokens mark where words go on or end, which tiktoken cannot")
-    return vocabulary, recipe
+    return vocabulary, components
 
 
-def _objections(recipe: Recipe, added: Mapping[AddedToken, int]) -> Iterator[str]:
+def _objections(components: Components, added: Mapping[AddedToken, int]) -> Iterator[str]:
     """Yield what the tokenizer does that tiktoken has no means for."""
-    if recipe.normalizers:
+    if components.normalizers:
         yield "it normalises text, which tiktoken does not"
-    if recipe.prefix_space:
+    if components.prefix_space:
         yield "it puts a space before the text, which tiktoken does not"
     for token in added:
         if token.lstrip or token.rstrip or token.single_word:
@@ -104,7 +104,7 @@ def _ranked_tokens(
 ) -> tuple[dict[str, int], list[str]]:
     """Return the tokens for the file, and the names of texts that tiktoken may merge otherwise."""
     ranks = {(left, right): rank for rank, (left, right) in enumerate(merges)}
-    kept, pairs, doubts = {}, [], []
+    kept, pairs, suspects = {}, [], []
     for name, token_id in ids.items():
         pair = _last_pair(name, ranks)
         if pair in ranks:
@@ -112,10 +112,10 @@ def _ranked_tokens(
         elif len(name) > 1 and (token_id in added_ids or not whole_pieces):
             continue  # no merging ever gives it, but tiktoken's might
         elif pair:
-            doubts += [name * 2, f"a{name}", f"{name}a"]
+            suspects += [name * 2, f"a{name}", f"{name}a"]
         kept[name] = token_id
-    doubts += islice(_disordered(pairs, ranks, ids), _MOST_DOUBTS)
-    return kept, doubts
+    suspects += islice(_disordered(pairs, ranks, ids), _MAX_SUSPECTS)
+    return kept, suspects
 
 
 def _last_pair(name: str, ranks: Mapping[Pair, int]) -> Pair | None:

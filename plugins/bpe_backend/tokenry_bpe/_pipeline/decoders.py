@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tokenry.plugin import DeclinedError
+from tokenry_bpe._components import DecodeRules, Edit
 from tokenry_bpe._pipeline import fields
 from tokenry_bpe._pipeline.fields import Component
 from tokenry_bpe._pipeline.pre_tokenizers import read_metaspace
-from tokenry_bpe._recipe import DecodeRules, Edit
 from tokenry_pretrained import Pipeline
 
 # What `cleanup` does to each token, in this order.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tokenry.plugin import DeclinedError
+from tokenry_bpe._components import Pattern
 from tokenry_bpe._patterns import UnsupportedPattern, pattern_step
-from tokenry_bpe._recipe import Pattern
 
 Component = dict[str, Any]
 

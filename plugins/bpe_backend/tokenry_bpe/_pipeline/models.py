@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 
 from tokenry.plugin import DeclinedError, bytes_to_name
-from tokenry_bpe._pipeline import fields
-from tokenry_bpe._pipeline.fields import Component
-from tokenry_bpe._recipe import (
+from tokenry_bpe._components import (
     MAX_MERGES,
     TEXT_BYTES,
     Bpe,
@@ -15,6 +13,8 @@ from tokenry_bpe._recipe import (
     Vocabulary,
     WordPiece,
 )
+from tokenry_bpe._pipeline import fields
+from tokenry_bpe._pipeline.fields import Component
 from tokenry_pretrained import Pipeline
 
 _HEAD_BYTES = 2048

@@ -6,9 +6,7 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 
 from tokenry.plugin import DeclinedError
-from tokenry_bpe._pipeline import fields
-from tokenry_bpe._pipeline.fields import Component
-from tokenry_bpe._recipe import (
+from tokenry_bpe._components import (
     Blank,
     CharacterMap,
     Drop,
@@ -20,6 +18,8 @@ from tokenry_bpe._recipe import (
     SpaceOutChinese,
     Strip,
 )
+from tokenry_bpe._pipeline import fields
+from tokenry_bpe._pipeline.fields import Component
 
 # The trie is made of blocks of 256 units, so that no step of a search leaves it.
 _TRIE_BLOCK_BYTES = 1024

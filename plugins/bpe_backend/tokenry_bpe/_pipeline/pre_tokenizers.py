@@ -5,10 +5,18 @@ from __future__ import annotations
 from typing import Literal
 
 from tokenry.plugin import DeclinedError, bytes_to_name
+from tokenry_bpe._components import (
+    Components,
+    Delimited,
+    Metaspace,
+    Pattern,
+    PreTokenizer,
+    Runs,
+    Words,
+)
 from tokenry_bpe._patterns import GPT2
 from tokenry_bpe._pipeline import fields
 from tokenry_bpe._pipeline.fields import Component
-from tokenry_bpe._recipe import Delimited, Metaspace, Pattern, Recipe, Runs, Splitter, Words
 
 _WORDS = {
     "WhitespaceSplit": Words("space"),
@@ -23,12 +31,12 @@ _BEHAVIORS: dict[str, Literal["removed", "previous", "next", "contiguous"]] = {
 }
 
 
-def read_pre_tokenizers(steps: list[Component]) -> Recipe:
-    """Return a recipe that has only what the pre-tokenizer says."""
+def read_pre_tokenizers(steps: list[Component]) -> Components:
+    """Return components that have only what the pre-tokenizer says."""
     fields.check_length(steps, "pre-tokenizer")
     kinds = [step["type"] for step in steps]
     if "ByteLevel" not in kinds:
-        return Recipe(tuple(map(_read_step, steps)), byte_level=False)
+        return Components(tuple(map(_read_step, steps)), byte_level=False)
     if "Metaspace" in kinds:
         raise DeclinedError("its pre-tokenizer has both ByteLevel and Metaspace")
 
@@ -40,7 +48,7 @@ def read_pre_tokenizers(steps: list[Component]) -> Recipe:
     if fields.flag(steps[at], "use_regex", default=True):
         before.append(fields.regex_step(GPT2, keep_unmatched=True))
     after = [_over_bytes(_read_step(step)) for step in steps[at + 1 :]]
-    return Recipe(tuple(before), tuple(after), prefix_space=prefix_space)
+    return Components(tuple(before), tuple(after), prefix_space=prefix_space)
 
 
 def read_metaspace(step: Component) -> Metaspace:
@@ -54,7 +62,7 @@ def read_metaspace(step: Component) -> Metaspace:
     return Metaspace(fields.character(step, "replacement"), scheme, splits)
 
 
-def _read_step(step: Component) -> Splitter:
+def _read_step(step: Component) -> PreTokenizer:
     match step["type"]:
         case kind if kind in _WORDS:
             return _WORDS[kind]
@@ -80,7 +88,7 @@ def _runs(name: str, singly: bool) -> Runs:
     return Runs(named(name), 1, 1 if singly else None)
 
 
-def _read_split(step: Component) -> Splitter:
+def _read_split(step: Component) -> PreTokenizer:
     delimiter = fields.literal_or_regex(step)
     behavior, invert = fields.text(step, "behavior"), fields.flag(step, "invert")
     keeps_only_matches = behavior == "Removed" and invert
@@ -105,7 +113,7 @@ def _delimited(delimiter: str | Pattern | Runs, behavior: str, invert: bool) -> 
     return Delimited(delimiter, _BEHAVIORS[behavior], invert)
 
 
-def _over_bytes(step: Splitter) -> Runs:
+def _over_bytes(step: PreTokenizer) -> Runs:
     """Restate a step that follows `ByteLevel`, and so sees each byte as the character naming it."""
     from tokenry_bpe._unicode import contains, union
 

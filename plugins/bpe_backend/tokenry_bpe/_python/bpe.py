@@ -8,9 +8,9 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Literal, NamedTuple
 
+from tokenry_bpe._components import Bpe, Vocabulary
 from tokenry_bpe._python.draws import Chance
 from tokenry_bpe._python.piece import Token
-from tokenry_bpe._recipe import Bpe, Vocabulary
 
 Verdict = Literal["merge", "postpone", "forget"]
 """What becomes of a merge whose turn has come. A postponed one has a turn after the next merge."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from tokenry.plugin import name_to_bytes
-from tokenry_bpe._recipe import DecodeRules, Edit
+from tokenry_bpe._components import DecodeRules, Edit
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 

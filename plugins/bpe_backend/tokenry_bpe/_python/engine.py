@@ -9,6 +9,15 @@ from itertools import count, repeat
 from typing import TYPE_CHECKING
 
 from tokenry.plugin import AddedToken, AddedTokenSplitter, Spans, flattened
+from tokenry_bpe._components import (
+    Bpe,
+    Components,
+    SentencePiece,
+    Unigram,
+    Vocabulary,
+    WordPiece,
+    roles_of,
+)
 from tokenry_bpe._python.bpe import BpeModel
 from tokenry_bpe._python.decoder import TokenDecoder
 from tokenry_bpe._python.draws import Chance, Draws
@@ -17,7 +26,6 @@ from tokenry_bpe._python.preparation import Preparation
 from tokenry_bpe._python.sentencepiece import SentencePieceModel
 from tokenry_bpe._python.unigram import UnigramModel
 from tokenry_bpe._python.wordpiece import WordPieceModel
-from tokenry_bpe._recipe import Bpe, Recipe, SentencePiece, Unigram, Vocabulary, WordPiece, roles_of
 from tokenry_bpe._unicode import contains, named
 
 if TYPE_CHECKING:
@@ -33,17 +41,17 @@ Words = list[list[Token]]
 class PythonBackend:
     """A vocabulary with its components."""
 
-    def __init__(self, vocabulary: Vocabulary, recipe: Recipe) -> None:
+    def __init__(self, vocabulary: Vocabulary, components: Components) -> None:
         self.vocabulary = vocabulary
-        self.recipe = recipe
-        self.preparation = Preparation(recipe)
+        self.components = components
+        self.preparation = Preparation(components)
         self.model = self.model_without(frozenset())
         # Only Unigram can give one name several ids.
         self.names = {token_id: name for token_id, (name, _) in enumerate(vocabulary.scored)}
         self.names |= {token_id: name for name, token_id in vocabulary.ids.items()}
 
-        self.added_tokens = recipe.added_tokens
-        self.roles = roles_of(recipe, self.names.get)
+        self.added_tokens = components.added_tokens
+        self.roles = roles_of(components, self.names.get)
         self.vocab_size = max(self.names) + 1
         self.token_to_id = vocabulary.ids.get
         self.id_to_token = self.names.get
@@ -52,7 +60,7 @@ class PythonBackend:
 
     def model_without(self, hidden: frozenset[int]) -> Model:
         """Build the model. Unigram's search would find special tokens, unless they are hidden."""
-        match self.recipe.algorithm:
+        match self.components.algorithm:
             case Bpe() as bpe:
                 return BpeModel(bpe, self.vocabulary)
             case WordPiece() as wordpiece:
@@ -86,7 +94,9 @@ class PythonEngine:
         self._model = backend.model
         self._cache: dict[str, list[Token]] = {}
         self._splitter = AddedTokenSplitter(added, backend.normalize, backend.id_to_token, _is_word)
-        self._decoder = TokenDecoder(backend.recipe.decoding, backend.names, self._splitter.decoded)
+        self._decoder = TokenDecoder(
+            backend.components.decoding, backend.names, self._splitter.decoded
+        )
         self.token_bytes = self._decoder.middle
 
     def ignoring(self, ids: frozenset[int]) -> PythonEngine:

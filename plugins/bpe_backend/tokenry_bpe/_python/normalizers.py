@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tokenry_bpe._python.character_map import CharacterMapper
-from tokenry_bpe._python.forms import in_form
-from tokenry_bpe._python.piece import Piece
-from tokenry_bpe._python.search import Finder, finder, matches_of, one_of, spell
-from tokenry_bpe._recipe import (
+from tokenry_bpe._components import (
     Blank,
     CharacterMap,
     Drop,
@@ -21,6 +17,10 @@ from tokenry_bpe._recipe import (
     SpaceOutChinese,
     Strip,
 )
+from tokenry_bpe._python.character_map import CharacterMapper
+from tokenry_bpe._python.forms import in_form
+from tokenry_bpe._python.piece import Piece
+from tokenry_bpe._python.search import Finder, finder, matches_of, one_of, spell
 from tokenry_bpe._unicode import contains, lowercase, named, union
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from tokenry_bpe._components import Delimited, Metaspace, Pattern, PreTokenizer, Runs, Words
 from tokenry_bpe._python.piece import Piece
 from tokenry_bpe._python.search import Finder, finder, matches_of, one_of
-from tokenry_bpe._recipe import Delimited, Metaspace, Pattern, Runs, Splitter, Words
 
 Split = Callable[[Piece], Iterable[Piece]]
 """Cuts a piece that is not empty into pieces that are not empty."""
 
 
-def pre_tokenizer(step: Splitter) -> Split:
+def pre_tokenizer(step: PreTokenizer) -> Split:
     """Return the function for a step."""
     match step:
         case Pattern(keep_unmatched=False):

@@ -6,22 +6,24 @@ from collections.abc import Iterable
 from itertools import chain
 
 from tokenry.plugin import bytes_to_name
+from tokenry_bpe._components import Components, Runs
 from tokenry_bpe._python.normalizers import normalizer
 from tokenry_bpe._python.piece import Piece
 from tokenry_bpe._python.pre_tokenizers import Split, pre_tokenizer
-from tokenry_bpe._recipe import Recipe, Runs
 from tokenry_bpe._unicode import union
 
 
 class Preparation:
     """A tokenizer's normalizers and pre-tokenizers."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._normalizers = [normalizer(step) for step in recipe.normalizers]
-        self._prefix_space = recipe.prefix_space
-        self._pre_tokenizers = [pre_tokenizer(step) for step in recipe.steps]
-        self._byte_level = recipe.byte_level
-        self._byte_pre_tokenizers = [pre_tokenizer(_over_names(step)) for step in recipe.byte_steps]
+    def __init__(self, components: Components) -> None:
+        self._normalizers = [normalizer(step) for step in components.normalizers]
+        self._prefix_space = components.prefix_space
+        self._pre_tokenizers = [pre_tokenizer(step) for step in components.pre_tokenizers]
+        self._byte_level = components.byte_level
+        self._byte_pre_tokenizers = [
+            pre_tokenizer(_over_names(step)) for step in components.byte_pre_tokenizers
+        ]
 
     def normalize(self, piece: Piece) -> Piece:
         """Normalise a segment between added tokens."""

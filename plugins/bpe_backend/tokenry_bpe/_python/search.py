@@ -8,8 +8,8 @@ from functools import lru_cache
 import regex
 
 from tokenry.plugin import DeclinedError, EngineError
+from tokenry_bpe._components import Pattern, Ranges, Runs
 from tokenry_bpe._dialect import translate
-from tokenry_bpe._recipe import Pattern, Ranges, Runs
 from tokenry_bpe._unicode import named
 
 Finder = Callable[[str], Iterable[tuple[int, int]]]

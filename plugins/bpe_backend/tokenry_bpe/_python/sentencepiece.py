@@ -6,12 +6,12 @@ from array import array
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from tokenry_bpe._components import SentencePiece
 from tokenry_bpe._python.bpe import Symbol, Verdict, merge
 from tokenry_bpe._python.character_map import CharacterMapper
 from tokenry_bpe._python.draws import Chance
 from tokenry_bpe._python.piece import Token
 from tokenry_bpe._python.unigram import UNKNOWN_PENALTY, Lattice
-from tokenry_bpe._recipe import SentencePiece
 
 # The library starts its sum of scores afresh once that is larger than this.
 _RESET_ABOVE = 100_000.0

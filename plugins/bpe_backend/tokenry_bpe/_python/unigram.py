@@ -8,10 +8,10 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from tokenry.plugin import EngineError
+from tokenry_bpe._components import Unigram
 from tokenry_bpe._python.bpe import byte_tokens
 from tokenry_bpe._python.draws import Chance
 from tokenry_bpe._python.piece import Token
-from tokenry_bpe._recipe import Unigram
 
 # An unknown character scores so much less than the worst token.
 UNKNOWN_PENALTY = 10.0

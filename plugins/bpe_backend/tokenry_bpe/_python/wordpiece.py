@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tokenry_bpe._components import Vocabulary, WordPiece
 from tokenry_bpe._python.piece import Token
-from tokenry_bpe._recipe import Vocabulary, WordPiece
 
 
 class WordPieceModel:

@@ -19,7 +19,7 @@ class PlainWords:
     """The words of a job's texts. Those of a byte-level pipeline are bytes, and not their names."""
 
     def __init__(self, job: TrainingJob, backend: Any) -> None:
-        self._byte_level = backend.recipe.byte_level
+        self._byte_level = backend.components.byte_level
         self._preparation: Preparation = backend.preparation
         self._counts = job.count_words(job.split or self._split)
 

@@ -93,7 +93,7 @@ impl Rules for Tables<'_> {
     }
 }
 
-/// The fields of `Bpe` in `_recipe.py`.
+/// The fields of `Bpe` in `_components.py`.
 #[derive(Default)]
 pub struct BpeOptions {
     pub whole_pieces: bool,

@@ -77,7 +77,7 @@ class Metaspace(NamedTuple):
     split: bool
 
 
-Splitter = Pattern | Runs | Delimited | Words | Metaspace
+PreTokenizer = Pattern | Runs | Delimited | Words | Metaspace
 
 
 # Normalizers: each rewrites a segment of text between added tokens.
@@ -248,16 +248,16 @@ class DecodeRules(NamedTuple):
         return not self.collapse_repeats and not any("last" in edit.place for edit in self.edits)
 
 
-class Recipe(NamedTuple):
+class Components(NamedTuple):
     """All that a file says besides its vocabulary.
 
-    Text goes through `normalizers`, then `steps`, then `algorithm`. With `byte_level`, the
-    algorithm is `Bpe` and sees the names of a piece's bytes, `prefix_space` puts a space before
-    a segment that has none ahead of `steps`, and `byte_steps` cut the bytes after them.
+    Text goes through `normalizers`, then `pre_tokenizers`, then `algorithm`. With `byte_level`,
+    the algorithm is `Bpe` and sees the names of a piece's bytes. `prefix_space` then puts a space
+    before a segment that has none, and `byte_pre_tokenizers` cut the bytes of each piece.
     """
 
-    steps: tuple[Splitter, ...]
-    byte_steps: tuple[Runs, ...] = ()
+    pre_tokenizers: tuple[PreTokenizer, ...]
+    byte_pre_tokenizers: tuple[Runs, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
     prefix_space: bool = False
     byte_level: bool = True
@@ -271,7 +271,7 @@ class Vocabulary(NamedTuple):
     """Tokens by name, and how they merge or score.
 
     For `Bpe` without `merges`, any two tokens that spell a third merge, the lowest id first.
-    `notes` is JSON that the format needs for its recipe: for a pipeline, the model with its
+    `notes` is JSON that the format needs for its components: for a pipeline, the model with its
     `vocab` and `merges` emptied. For `Unigram`, `scored` has the name and score of each id, and
     of equal names `ids` has the last.
     """
@@ -282,13 +282,13 @@ class Vocabulary(NamedTuple):
     scored: Sequence[tuple[str, float]] = ()
 
 
-def roles_of(recipe: Recipe, id_to_token: Callable[[int], str | None]) -> Mapping[str, str]:
-    """Return the recipe's roles, with the unknown token that Unigram names only by its id."""
-    algorithm = recipe.algorithm
+def roles_of(components: Components, id_to_token: Callable[[int], str | None]) -> Mapping[str, str]:
+    """Return the components' roles, with the unknown token that Unigram names only by its id."""
+    algorithm = components.algorithm
     if isinstance(algorithm, Unigram) and algorithm.unknown_id is not None:
         unknown = id_to_token(algorithm.unknown_id)
         return {"unk_token": unknown} if unknown else {}
-    return recipe.roles
+    return components.roles
 
 
 def special_tokens(ids: Mapping[str, int]) -> dict[AddedToken, int]:

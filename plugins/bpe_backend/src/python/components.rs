@@ -1,4 +1,4 @@
-//! Reads the named tuples of `_recipe.py`, each by the name of its class.
+//! Reads the named tuples of `_components.py`, each by the name of its class.
 
 use std::sync::Arc;
 
@@ -56,9 +56,9 @@ impl<'py> Record<'py> {
     }
 }
 
-pub fn read_model(compiled: Arc<Compiled>, recipe: &Bound<PyAny>) -> PyResult<PieceEncoder> {
-    let recipe = Record(recipe.clone());
-    let (options, is_byte_level) = (recipe.record("algorithm")?, recipe.get("byte_level")?);
+pub fn read_model(compiled: Arc<Compiled>, components: &Bound<PyAny>) -> PyResult<PieceEncoder> {
+    let components = Record(components.clone());
+    let (options, is_byte_level) = (components.record("algorithm")?, components.get("byte_level")?);
     let algorithm = match (compiled.kind, &*options.class()?, is_byte_level) {
         (Kind::ByteBpe, "Bpe", true) => Algorithm::ByteBpe,
         (Kind::CharacterBpe, "Bpe", true) => Algorithm::ByteNameBpe(read_bpe(&compiled, &options)?),
@@ -127,13 +127,14 @@ fn read_character_map(data: &[u8]) -> PyResult<CharMap> {
     CharMap::new(data).ok_or_else(|| PyValueError::new_err("its character map is damaged"))
 }
 
-pub fn read_recipe(recipe: &Bound<PyAny>, cpu: Cpu) -> PyResult<Components> {
-    let recipe = Record(recipe.clone());
-    let normalizers = Normalizers::new(recipe.each("normalizers", read_normalizer)?);
-    let mut steps = recipe.each("steps", read_pre_tokenizer)?;
-    steps.extend(recipe.each("byte_steps", |runs| read_runs(&runs).map(PreTokenizer::ByteRuns))?);
-    let speller = read_speller(&recipe.record("decoding")?)?;
-    Ok(Components::new(normalizers, steps, recipe.get("prefix_space")?, speller, cpu))
+pub fn read_components(components: &Bound<PyAny>, cpu: Cpu) -> PyResult<Components> {
+    let components = Record(components.clone());
+    let normalizers = Normalizers::new(components.each("normalizers", read_normalizer)?);
+    let read_byte_runs = |runs| read_runs(&runs).map(PreTokenizer::ByteRuns);
+    let mut pre_tokenizers = components.each("pre_tokenizers", read_pre_tokenizer)?;
+    pre_tokenizers.extend(components.each("byte_pre_tokenizers", read_byte_runs)?);
+    let speller = read_speller(&components.record("decoding")?)?;
+    Ok(Components::new(normalizers, pre_tokenizers, components.get("prefix_space")?, speller, cpu))
 }
 
 fn read_normalizer(step: Record) -> PyResult<Normalizer> {
