@@ -16,7 +16,7 @@ import tiktoken
 
 import tiny
 from support import shared
-from tokenry import DeclinedError, InvalidFileError, from_files, get_tokenizer
+from tokenry import DeclinedError, InvalidFileError, LengthError, from_files, get_tokenizer
 from tokenry_pretrained import KIMI_PATTERN
 
 TEXTS = [*tiny.SENTENCES, "e\u0301 12345 sophist people", *tiny.random_texts(50)]
@@ -166,6 +166,26 @@ def test_qwen_vl_has_tokens_that_qwen_lacks(tmp_path):
     assert tok.encode("e\u0301") == tok.encode("é")
     (tmp_path / "config.json").write_text('{"model_type": "qwen"}')
     assert get_tokenizer(tmp_path).vocab_size == 151851
+
+
+def test_qwen_vl_writes_an_images_address_as_its_code_reads_it(tmp_path):
+    files = {"qwen.tiktoken": RANK_FILE, "config.json": b'{"visual": {}}'}
+    loaded = get_tokenizer(write(tmp_path, "QWenTokenizer", files))
+    start, end, pad = map(loaded.token_to_id, ["<img>", "</img>", "<imgpad>"])
+    text, address = "the <img>é/cat.png</img> cat", "é/cat.png".encode()
+    image = [start, *address, *[pad] * (256 - len(address)), end]
+    expected = [*loaded.encode("the "), *image, *loaded.encode(" cat")]
+    for tok in (loaded, from_files(loaded.to_files())):
+        assert parsed(tok, text) == expected
+        assert tok.encode_batch([text], parse_special=True)[0] == expected
+        encoding = tok.annotate(text, parse_special=True)
+        assert encoding.ids == expected
+        assert text[slice(*encoding.offsets[expected.index(pad)])] == "é/cat.png"
+        assert tok.decode(expected) == text
+        assert tok.decode(expected, skip_special_tokens=True) == "the é/cat.png cat"
+        assert pad not in tok.encode(text, parse_special=False)
+    with pytest.raises(LengthError, match="257 bytes"):
+        parsed(loaded, f"<img>{'a' * 257}</img>")
 
 
 @pytest.mark.parametrize(

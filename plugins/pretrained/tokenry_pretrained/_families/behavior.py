@@ -1,4 +1,4 @@
-"""What a family's class does around an engine: infilling, decoding and a target's own tokens."""
+"""What a family's class does around an engine: to special texts, to decoding and to targets."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from functools import cached_property
 from tokenry.plugin import Engine, LoadedBackend, PostProcessor, Settings
 from tokenry_pretrained._families.decoding import FamilyDecoder, timestamp_ids, without_prompt
 from tokenry_pretrained._families.family import Decoding
+from tokenry_pretrained._families.images import TAG_NAMES, ImageDecoder, ImageEngine, ImageTags
 from tokenry_pretrained._families.infilling import InfillingEngine, Markers
 from tokenry_pretrained._families.languages import no_such_language
 from tokenry_pretrained._families.lookup import find_family
@@ -21,11 +22,21 @@ class Behavior:
         self._added, self._special = settings.added_ids(), settings.special_tokens()
         self._blank = self._role_id("pad")
         self.can_stream = rules is None or rules.streams
+        self._image_tags = None
+        has_images = "image_addresses" in find_family(settings.family).traits
+        if has_images and self._added.keys() >= set(TAG_NAMES):
+            self._image_tags = ImageTags._make(self._added[name] for name in TAG_NAMES)
 
     def _role_id(self, role: str) -> int | None:
         return self._special.get(self._settings.roles.get(f"{role}_token", ""))
 
+    def _with_readable_addresses(self, ids: list[int]) -> list[int]:
+        tags = self._image_tags
+        return tags.with_readable_addresses(ids, self._backend.token_to_id) if tags else ids
+
     def encoder(self, engine: Engine, parsed: frozenset[str]) -> Engine:
+        if self._image_tags and TAG_NAMES[0] in parsed:
+            return ImageEngine(engine, self._image_tags)  # type: ignore[return-value]
         gap = self._settings.choices.get("fill_token")
         markers = list(map(self._role_id, Markers._fields))
         # Some of Code Llama's models were not trained for infilling, and lack its markers.
@@ -33,7 +44,9 @@ class Behavior:
             return engine
         return InfillingEngine(engine, gap, Markers._make(markers))  # type: ignore[return-value]
 
-    def decoder(self, engine: Engine) -> Engine | FamilyDecoder:
+    def decoder(self, engine: Engine) -> Engine | FamilyDecoder | ImageDecoder:
+        if self._image_tags:
+            return ImageDecoder(engine, self._with_readable_addresses)
         rules = self._rules
         if rules is None or rules.hides_timestamps:  # Whisper differs only in what it skips
             return engine
@@ -60,6 +73,7 @@ class Behavior:
             return [blank if token_id in skipped else token_id for token_id in ids]
         if rules.hides_timestamps:
             ids = without_prompt(ids, self._added)
+        ids = self._with_readable_addresses(ids)
         return [token_id for token_id in ids if token_id not in skipped]
 
     def target_post_processor(self) -> PostProcessor:

@@ -14,6 +14,7 @@ Trait = Literal[
     "defaults_outrank_pipeline",  # it sets its switches even in a tokenizer.json
     "exact_lines",  # it keeps the spaces at the end of a line of vocab.txt
     "extra_ids_rise",  # <extra_id_0> comes first, where T5 has it last
+    "image_addresses",  # it writes what is between <img> and </img> as 256 ids
     "keeps_stored_template",  # it takes even an empty post-processor from tokenizer.json
     "ordinary_codes",  # its languages' tokens are special only if the config says so
     "own_files_first",  # a tokenizer.json cannot stand in for its files

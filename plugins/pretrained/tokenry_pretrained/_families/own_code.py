@@ -105,5 +105,8 @@ FAMILIES = {
         numbered=_kimis_reserved,
     ),
     "qwen": _QWEN,
-    "qwenvl": _QWEN._replace(numbered=_in_order(f"{_QWEN_TOKENS} {_QWEN_VISION}")),
+    "qwenvl": _QWEN._replace(
+        numbered=_in_order(f"{_QWEN_TOKENS} {_QWEN_VISION}"),
+        traits=_QWEN.traits | {"image_addresses"},
+    ),
 }

@@ -124,7 +124,7 @@ class _Assembly:
 
     def _behavior(self, choices: Mapping[str, Any]) -> Any:
         decoding = self._decoding(choices)
-        if not (decoding or choices):
+        if not (decoding or choices or "image_addresses" in self._config.family.traits):
             return None
         from tokenry_pretrained._families.behavior import Behavior
 
