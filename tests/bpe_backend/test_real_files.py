@@ -120,6 +120,9 @@ def test_tekken_matches_mistral_common(engine):
         assert ours.decode(expected) == text
 
 
+LACK_SOME_BYTES = ("SmolLM2-135M-Instruct", "falcon")
+
+
 @pytest.mark.parametrize("name", BYTE_LEVEL)
 def test_byte_level_json_matches_tokenizers(name, engine, tmp_path):
     folder = model_folder(name)
@@ -132,7 +135,7 @@ def test_byte_level_json_matches_tokenizers(name, engine, tmp_path):
     assert ours.get_vocab() == content["model"]["vocab"] | added
     texts = random_texts(text_count(engine) // 2, extra=list(added)[-30:])
     texts += random_texts(text_count(engine) // 2, seed=1)
-    assert_like_tokenizers(ours, path, texts, drops_bytes="SmolLM2" in name)
+    assert_like_tokenizers(ours, path, texts, drops_bytes=name.endswith(LACK_SOME_BYTES))
 
 
 def test_vocab_and_merges_files_match_their_tokenizer_json(engine):

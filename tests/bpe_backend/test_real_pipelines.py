@@ -46,7 +46,8 @@ def assert_alike(ours, reference, texts):
     bare = {"add_special_tokens": False, "parse_special": True}
     mended = functools.cache(lambda: from_files(ours.to_files(), backend="hf"))
     for text, ids in zip(texts, ours.encode_batch(texts, **bare).tolist(), strict=True):
-        expected, found = reference.encode(text), ours.annotate(text, **bare)
+        expected = reference.encode(text, add_special_tokens=False)
+        found = ours.annotate(text, **bare)
         assert ids == ours.encode(text, **bare) == found.ids == expected.ids, ascii(text)
         assert found.word_ids == expected.word_ids, ascii(text)
         if found.offsets != expected.offsets:

@@ -237,7 +237,7 @@ def test_any_wrong_value_in_a_saved_folder_gives_a_tokenizer_or_our_error(case, 
         try:
             with warnings.catch_warnings(action="ignore"):
                 tok = get_tokenizer(tmp_path, backend=tiny.CASES[case][1].get("backend"))
-            tok.decode(tok.annotate("the cat zzq", "<s> é").ids)
+            tok.decode(tok.annotate("the cat zzq", "<s> é", parse_special=True).ids)
         except TokenryError:
             refused += 1
         path.write_bytes(clean[path])

@@ -62,15 +62,15 @@ def test_a_name_outranks_a_path_which_outranks_the_search_path(own_files, monkey
     for name in ("llama", "only/there"):
         shutil.copytree("bert-vocab", f"path/{name}")
     sources = ["bytes", "./bytes", Path("bytes"), "llama", "only/there"]
-    backends = ["bytes", "sentencepiece", "sentencepiece", "sentencepiece", "wordpiece"]
+    backends = ["bytes", "unigram", "unigram", "bpe", "wordpiece"]
     assert [get_tokenizer(name).backend for name in sources] == backends
-    assert get_tokenizer(".", subfolder="t5").backend == "sentencepiece"
+    assert get_tokenizer(".", subfolder="t5").backend == "unigram"
 
 
 def test_formats_are_told_by_content(own_files):
     for origin, name, options, backend in [
         ("tiny.tiktoken", "tokenizer.model", {"pattern": tiny.PATTERN}, "bpe"),
-        ("t5/spiece.model", "tokenizer.json", {}, "sentencepiece"),
+        ("t5/spiece.model", "tokenizer.json", {}, "unigram"),
         ("unigram-json/tokenizer.json", "vocab.txt", {}, "unigram"),
         ("tekken.json", "data.bin", {}, "bpe"),
     ]:

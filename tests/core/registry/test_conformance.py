@@ -98,7 +98,8 @@ class DeniesItsIds(BytesBackend):
     ],
 )
 @pytest.mark.usefixtures("own_registry")
-def test_the_suite_fails_a_wrong_backend(wrong, test, tmp_path):
+def test_the_suite_fails_a_wrong_backend(wrong, test, tmp_path, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)  # or pytest takes minutes to describe the difference
     (tmp_path / "wrong").write_text("wrong")
     register_backend(Loader("wrong", [], lambda _: True, lambda _: wrong()))
     with pytest.raises(AssertionError):

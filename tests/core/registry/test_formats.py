@@ -170,7 +170,9 @@ def test_a_malformed_format_breaks_only_its_plugin(format, install, tmp_path):
 def test_a_stand_in_agrees_with_the_plugins_own_format(stand_in, files):
     real = registry().format(stand_in.name)
     assert real is not stand_in
-    assert (tuple(real.patterns), tuple(real.backends)) == (stand_in.patterns, stand_in.backends)
+    assert tuple(real.patterns) == stand_in.patterns
+    # The backends before a format's own can run its files only with the plugin's help.
+    assert tuple(real.backends[-1:]) == stand_in.backends
     assert real.follows_folder == stand_in.follows_folder
     for data in (path.read_bytes() for path in files.rglob("*") if path.is_file()):
         assert bool(real.recognises(data)) == bool(stand_in.recognises(data))

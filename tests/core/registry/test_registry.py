@@ -82,7 +82,7 @@ def test_a_broken_plugin_costs_only_itself(source, cause, install, files, mine):
     install("aaa", source)
     assert [get_tokenizer(files / it).backend for it in ("roberta-json", "t5")] == [
         "bpe",
-        "sentencepiece",
+        "unigram",
     ]
     assert (row("aaa").available, row("aaa").distribution) == (False, "acme-aaa")
     assert cause in row("aaa").error
@@ -246,15 +246,17 @@ def test_listing_imports_no_engine():
 
 
 @pytest.mark.parametrize(
-    ("folder", "allowed"),
+    ("folder", "backend", "allowed"),
     [
-        ("roberta-json", {"regex", "tokenry_bpe._kernel"}),
-        ("unigram-json", {"regex", "tokenry_bpe._kernel"}),
-        ("t5", {"sentencepiece", "google.protobuf"}),
+        ("roberta-json", None, {"regex", "tokenry_bpe._kernel"}),
+        ("unigram-json", None, {"regex", "tokenry_bpe._kernel"}),
+        ("t5", None, {"google.protobuf", "tokenry_bpe._kernel"}),
+        ("t5", "sentencepiece", {"sentencepiece", "google.protobuf"}),
     ],
 )
-def test_loading_imports_only_the_engine_in_use(folder, allowed, files):
-    loaded = modules_after("tokenry.get_tokenizer(sys.argv[1]).encode_batch(['a'])", files / folder)
+def test_loading_imports_only_the_engine_in_use(folder, backend, allowed, files):
+    code = f"tokenry.get_tokenizer(sys.argv[1], backend={backend!r}).encode_batch(['a'])"
+    loaded = modules_after(code, files / folder)
     assert set() < loaded & (ENGINES | NEVER) <= allowed
 
 
