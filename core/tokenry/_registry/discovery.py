@@ -38,9 +38,16 @@ class Plugin(NamedTuple):
         return None
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        # Looking into each of a module's classes and constants would slow every start.
+        may_be_hook = name.islower() and not name.startswith("_")
+        return super().parse_hookimpl_opts(plugin, name) if may_be_hook else None
+
+
 def discover() -> Iterator[Plugin]:
     """Yield every allowed plugin, the broken ones too."""
-    manager = pluggy.PluginManager("tokenry")
+    manager = _Manager("tokenry")
     manager.add_hookspecs(hookspecs)
     for entry_point in allowed_entry_points():
         try:
