@@ -21,8 +21,11 @@ Entrant = Callable[[], Callable[[], Any]]
 
 
 def sentencepiece_models(bench: Bench) -> Iterator[Table]:
-    size = bench.megabytes(2)
-    about = f"{size:g} MB of each corpus. By processor time, and with no cache warm."
+    size = bench.megabytes(16)
+    about = (
+        f"{size:g} MB of documents, an eighth of that as lines, and an eighth again to sample. "
+        "By processor time, and with no cache warm."
+    )
     batch, line, sampling = (
         Table(title, f"{note} {about}", "tokenry", ["sentencepiece", "tokenizers"])
         for title, note in (
@@ -35,9 +38,9 @@ def sentencepiece_models(bench: Bench) -> Iterator[Table]:
         model = _model_file(files)
         documents = head(texts, size)
         batch.add(label, _race(bench, documents, _batch_entrants(model, documents)), 3)
-        lines = head(lines_of(documents), size / 2)
+        lines = head(lines_of(documents), size / 8)
         line.add(label, _race(bench, lines, _line_entrants(model, lines)), 2)
-        lines = head(lines, size / 8)
+        lines = head(lines, size / 64)
         entrants = _sampling_entrants(model, files, lines)
         sampling.add(label, _race(bench, lines, entrants, checks=False), 2)
     yield from (batch, line, sampling)
