@@ -202,7 +202,8 @@ class _Job:
         if not self.tasks:
             return
         segment = self.tasks[0].segments[0]
-        if segment.input.can_read_the_start_twice:
+        if preview := segment.input.preview():
+            segment = replace(segment, input=preview)
             for block in islice(read_blocks(segment, self.options.reading, block_size=1), 1):
                 self.encoder(block)
 

@@ -165,10 +165,10 @@ def _validated(batch: Any) -> Any:
     return batch
 
 
-def read_table(segment: Segment, reading: Reading, block_size: int) -> Iterator[Block]:
+def read_table(segment: Segment, table: Any, reading: Reading, block_size: int) -> Iterator[Block]:
     """Read a data frame or a table of any library that offers Arrow's stream interface."""
     with _reporting_damage(segment.input, "a table") as pyarrow:
-        reader = pyarrow.RecordBatchReader.from_stream(segment.input.items)
+        reader = pyarrow.RecordBatchReader.from_stream(table)
         yield from _blocks_of(segment, reader.schema, reader, reading, block_size)
 
 

@@ -4,6 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from tokenry.errors import (
@@ -15,6 +17,7 @@ from tokenry.errors import (
 )
 from tokenry_tools._files import STANDARD_INPUT
 from tokenry_tools._inputs.folders import LeaveOut, data_files, require_one_split
+from tokenry_tools._inputs.frames import is_table
 from tokenry_tools._inputs.source import (
     FORMATS,
     ITERABLE,
@@ -30,7 +33,8 @@ from tokenry_tools._storage.paths import Location, StorageOptions, StrPath, is_u
 from tokenry_tools._storage.remote import StorePath
 from tokenry_tools._wording import listed
 
-_NOTHING = object()
+# So many strings of an iterator show whether they are paths or texts.
+_STRINGS_TO_JUDGE = 100
 
 
 def find_inputs(
@@ -74,31 +78,45 @@ def _paths_or_items(given: StrPath | Iterable[Any]) -> list[StrPath] | Input:
             "column of it, or pass a list of records"
         )
     # Iterating over a data frame would give its column names.
-    if hasattr(given, "__arrow_c_stream__") and (
-        hasattr(given, "columns") or hasattr(given, "schema")
-    ):
+    if is_table(given):
         return Input(None, ITERABLE_NAME, ITERABLE, is_pipe=True, items=given)
-    if hasattr(given, "columns"):
-        raise OptionError("this table cannot be read through Arrow: pass one of its columns")
+    if hasattr(type(given), "columns"):
+        raise OptionError(
+            f"a {type(given).__name__} cannot be read through Arrow: collect it into a data "
+            "frame, or pass one of its columns"
+        )
     rest = iter(given)
-    first = next(rest, _NOTHING)
-    if first is _NOTHING:
+    head = list(islice(rest, 1))
+    if not head:
         raise OptionError("there are no inputs: name at least one file or folder")
+    first = head[0]
     # In a list, a mistyped path must be an error, and never a document.
     is_list = isinstance(given, list | tuple | set | frozenset)
-    if isinstance(first, os.PathLike) or (isinstance(first, str) and (is_list or _is_path(first))):
+    if isinstance(first, os.PathLike) or (isinstance(first, str) and is_list):
         return [first, *rest]
-    return Input(None, ITERABLE_NAME, ITERABLE, is_pipe=True, items=Items(first, rest))
+    if isinstance(first, str) and _is_path(first):
+        # A text may happen to be "." or "docs", so the strings after it have a say.
+        head += islice(rest, _STRINGS_TO_JUDGE)
+        if not any(map(_is_prose, head)):
+            return [*head, *rest]
+    return Input(None, ITERABLE_NAME, ITERABLE, is_pipe=True, items=Items(head, rest))
 
 
 def _is_path(text: str) -> bool:
-    """Whether the first string of an iterator names a file, as those of `glob.iglob` do."""
+    """Whether a string of an iterator names a file, as those of `glob.iglob` do."""
     if os.path.lexists(text):
         return True
-    is_one_word = len(text.split(maxsplit=1)) == 1
-    if is_one_word and is_url(text) and not text.startswith("http"):
-        return True
-    return is_one_word and format_of(locate(text)) is not None
+    if len(text.split(maxsplit=1)) != 1:
+        return False
+    names_a_store = is_url(text) and not text.startswith("http")
+    return names_a_store or format_of(locate(text)) is not None
+
+
+def _is_prose(item: object) -> bool:
+    """Whether this is several words, and could hardly be even a mistyped path."""
+    if not isinstance(item, str) or len(item.split(maxsplit=1)) < 2:
+        return False
+    return not (os.path.lexists(item) or is_url(item) or format_of(Path(item)))
 
 
 def _expanded(location: Location) -> list[Location]:

@@ -7,7 +7,7 @@ from typing import IO
 from tokenry.errors import OptionError
 from tokenry_tools._inputs import arrow, json_values, lines
 from tokenry_tools._inputs.blocks import Block, Segment
-from tokenry_tools._inputs.iterables import read_items
+from tokenry_tools._inputs.iterables import read_iterable
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.sheets import read_sheet
 from tokenry_tools._inputs.source import ITERABLE, SHEET_FORMATS, Input
@@ -60,8 +60,7 @@ def read_blocks(segment: Segment, reading: Reading, block_size: int) -> Iterator
     if input.format == "parquet":
         yield from arrow.read_parquet(segment, reading, block_size)
     elif input.format == ITERABLE:
-        read = arrow.read_table if hasattr(input.items, "__arrow_c_stream__") else read_items
-        for block in read(segment, reading, block_size):
+        for block in read_iterable(segment, reading, block_size):
             block.progress = block.size
             yield block
     else:

@@ -93,14 +93,12 @@ def _objects(value: Any, name: str) -> Objects:
             value = json.loads(value) or []
         except (ValueError, RecursionError) as error:
             raise RecordError(f"the JSON in {name!r} cannot be read ({error})") from None
-    if hasattr(value, "tolist"):  # pandas keeps a list as a NumPy array.
-        value = value.tolist()
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, list):
         raise RecordError(f"{name!r} is {json_name(value)}, not an array of objects")
     for item in value:
         if item is None or isinstance(item, str | int | float | list):
             raise RecordError(f"{name!r} holds {json_name(item)}, not only objects")
-    return list(value)
+    return value
 
 
 def look_up(record: Mapping[str, Any], field: str) -> Any:

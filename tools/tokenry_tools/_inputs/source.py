@@ -30,14 +30,14 @@ _COMPRESSION_OF = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".xz": "xz", 
 
 
 class Items:
-    """An iterator whose first item has been looked at. That item can be read again."""
+    """An iterator whose first items have been looked at. Those can be read again."""
 
-    def __init__(self, first: Any, rest: Iterable[Any]) -> None:
-        self._first = first
+    def __init__(self, head: list[Any], rest: Iterable[Any]) -> None:
+        self.head = head
         self._rest = rest
 
     def __iter__(self) -> Iterator[Any]:
-        return chain([self._first], self._rest)
+        return chain(self.head, self._rest)
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,11 @@ class Input:
             return str(self.path)
         return "the iterable" if self.format == ITERABLE else "standard input"
 
-    @property
-    def can_read_the_start_twice(self) -> bool:
-        return not self.is_pipe or isinstance(self.items, Items) or hasattr(self.items, "columns")
+    def preview(self) -> "Input | None":
+        """As much of the input as can be read without using it up, if any."""
+        if isinstance(self.items, Items):
+            return replace(self, items=self.items.head)
+        return self if not self.is_pipe or hasattr(self.items, "columns") else None
 
     def has_changed(self) -> bool:
         if self.path is None:

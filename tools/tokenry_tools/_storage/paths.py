@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tokenry.errors import OptionError
 from tokenry_tools._storage.remote import StorePath, without_keys
 
 StrPath = str | os.PathLike[str]
@@ -30,6 +31,9 @@ def locate(given: StrPath | StorePath, storage_options: StorageOptions = None) -
     if isinstance(given, StorePath):
         return given
     text = os.fspath(given)
+    if not text:
+        # `Path("")` is the current folder, but this is more often a variable that was never set.
+        raise OptionError('a path is empty: for the current folder, give "."')
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
