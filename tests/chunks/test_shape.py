@@ -129,6 +129,9 @@ def functions_of(source):
         ("هل هو؟ نعم هو هنا", "هل هو؟ "),
         ("a" * 19 + "e\u0301z", "a" * 19),
         ("abcdefghijk👩\u200d🚀", "abcdefghijk"),
+        ("🇳🇴🇸🇪🇩🇰", "🇳🇴🇸🇪"),
+        ("One two.\n\n#\tHead\n\nThree four", "One two.\n\n"),
+        ("# A long heading\nFerries run late", "# A long heading\n"),
     ],
 )
 def test_the_cut_is_at_the_largest_boundary_that_fits(text, first):
@@ -300,7 +303,27 @@ impl A for B {{
 }}
 
 """,
+    "braces on their own lines": f"""\
+#include <gate.h>
+«static int\nlift(struct gate *gate)\n{{\n{BODY}}}»
+/* Lowers the gate, and waits
+   for the boat to pass. */
+«void lower(int speed,  /* in knots */\n           int depth)\n{{\n{BODY}}}»
+int gates = the_number_of_gates_on_the_pier;
+
+class Pier
+{{
+  /// Opens the pier to the boats.
+«  public int Open(int x)\n  {{\n{METHOD_BODY}  }}»
+«  public int Close(int x)\n  {{\n{METHOD_BODY}  }}»
+}}
+
+""",
+    "perl": f"# Lifts the gate for the boat.\n«sub lift {{\n{BODY}}}»\n«sub lower {{\n{BODY}}}»\n\n",
     "python": """\
+# The gate lets one boat through at a time.
+«class Gate:\n    width = 3\n\n    depth = 2\n\n    height = 1»
+
 class Pier:
 «    @property\n    @cache(size=1)\n    def name(self):\n        a = 1\n\n        return a»
 «    @route(\n        'a',\n    )\n    async def get(self):\n        a = 1\n\n        return a»

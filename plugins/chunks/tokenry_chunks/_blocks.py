@@ -20,12 +20,14 @@ _LONGEST_HEADINGS = 400  # characters; a longer run of headings is a list, and m
 _LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened no string
 _LONGEST_COMMENT = 3_000  # characters; a longer one does not stay with its function
 _LONGEST_BODY = 50_000  # characters; the end of a longer definition is not looked for
+_LONGEST_SIGNATURE = 1_000  # characters
 _LONG_QUOTES = ('"""', "'''", "`")  # of strings that may have several lines
 _COMMENT_MARKS = ("#", "//", "/*", "--")
 
 _ENDS_IN_BRACE = r"[^\n]*+(?:(?<=\{)|(?<=\{[ ]))"
+_CLASS = r"class[ ]\w++[(:\[]"
 _FUNCTION = rf"""
-    def[ ][\w.?!]++[ ]?[(\[\n] | async[ ]def[ ] | func[ ][\w ]*+[(\[]
+    def[ ][\w.?!]++[ ]?[(\[\n] | async[ ]def[ ] | func[ ][\w ]*+[(\[] | sub[ ]\w++[ ]\{{
     | (?=[acdefpu]) (?:(?:pub[^\n ]*+|export|default|async|const|unsafe)[ ])*+
       (?: fn[ ]\w++[(<] | function\*?[ ][\w$]*+[(<] )
     # A signature of one line or more that ends in a brace, and is no control statement.
@@ -53,11 +55,12 @@ _BLOCK_START = re.compile(
     (?= (?P<indent> [ \t]*+ ) (?:
         ~~~ (?P<tildes>)
       | (?=[-`*+>\d]) {_FENCE} (?P<fence>)
-      | \#(?<=\n\#)\#{{0,5}}[ ] (?P<heading>)
+      | \#(?<=\n\#)\#{{0,5}}[ \t] (?P<heading>)
       | [-=^*](?<=\n.)[-=^*]++[ ]*+\n (?P<underline>)
       | \*/[ ]*+\n (?P<comment_end>)
+      | \{{[ ]*+\n (?P<brace>)
       | @\w (?P<decorator>) | \#\[ (?P<attribute>)
-      | (?: class[ ]\w++[(:\[] | {_FUNCTION} ) (?P<definition>)
+      | (?: {_CLASS} | {_FUNCTION} ) (?P<definition>)
       | (?(blank) (?: (?:{CONTINUATION}) (?P<continuation>)
                     | (?<=\n)(?:\#|\w++:[ ]*+\n) (?P<margin>) )?
                 | (?!) )
@@ -67,6 +70,11 @@ _BLOCK_START = re.compile(
 )
 _NEXT_LINE = re.compile(r"[^\n]*+\n(?P<blank>(?:[ \t]*+\n)*+)(?P<indent>[ \t]*+)")
 _INDENTED_LINE_FOLLOWS = re.compile(r"[^\n]*+\n(?:#[^\n]*+\n|[ \t]*+\n){0,40}+[ \t]")
+# An empty line, a comment, a directive, the end of a statement, or a label such as `public:`.
+_ABOVE_SIGNATURE = re.compile(
+    r"""[ \t]*+ (?: (?:\#|//|/\*) .* | (?!.*/\*) .*\*/ | .*[;{}] | \w++: )? [ ]*+""", re.VERBOSE
+)
+_SIGNATURE = re.compile(r"\s*+(?!(?:if|else|for|foreach|while|switch|catch|using)\b)[^(]++\(")
 _FENCE_MARK = re.compile(r"`+|~+")
 _SOLID = re.compile(
     # The last alternative is a signature whose brace opens on a later line.
@@ -74,6 +82,12 @@ _SOLID = re.compile(
                    | (?:[^\n]++\n){{1,8}}?[ \t]*+\{{[ ]*+\n )""",
     re.VERBOSE,
 )
+_CLASS_START = re.compile(rf"[ \t]*+{_CLASS}")
+
+
+def is_class(text: str, position: int) -> bool:
+    """Say whether the definition of a class starts here."""
+    return _CLASS_START.match(text, position) is not None
 
 
 def is_solid(text: str, position: int) -> bool:
@@ -166,6 +180,8 @@ class _Scanner:
             self._read_definition(line, depth, is_decorator=kind != "definition")
         elif kind == "comment_end":
             self._read_comment_end(position)
+        elif kind == "brace" and not follows_blank:
+            self._read_lone_brace(line, depth)
         elif kind in ("heading", "margin") and self._interrupts_indented_code(line):
             pass
         elif kind == "heading" and not in_fence:
@@ -175,7 +191,7 @@ class _Scanner:
         elif kind in ("fence", "tildes") and not in_fence:
             self._open_fence(line, depth)
         elif follows_blank:
-            self._add(position, depth + (kind == "continuation"))
+            self._add(position, depth + (kind in ("continuation", "brace")))
 
     def _add_heading(self, start: int, last_line: int) -> None:
         self._add(start, PARAGRAPH)
@@ -232,12 +248,28 @@ class _Scanner:
         self._add(position, depth)
         self._decorator = position if is_decorator else 0
         if not is_decorator:
-            self._mark_end(position, len(line["indent"]), depth)
+            self._mark_end(position, line, depth)
 
-    def _mark_end(self, position: int, indent: int, depth: int) -> None:
-        """Add a boundary after a definition, unless an empty line gives one."""
-        text = self.text
-        found = _line_after_body(indent).search(text, position, position + _LONGEST_BODY)
+    def _read_lone_brace(self, line: re.Match[str], depth: int) -> None:
+        """Add the function whose signature stands above a brace, as is usual in C and C#."""
+        text, brace = self.text, line.end()
+        start = brace
+        while start > max(self._previous, brace - _LONGEST_SIGNATURE):
+            above = text.rfind("\n", 0, start - 1) + 1
+            if _ABOVE_SIGNATURE.fullmatch(text, above, start - 1):
+                break
+            start = above
+        if not _SIGNATURE.match(text, start, brace):
+            return
+        if start > self._previous:
+            self._lead(self._start_of_comments(start, line["indent"]), start, depth)
+            self._add(start, depth)
+        self._mark_end(start, line, depth)
+
+    def _mark_end(self, position: int, line: re.Match[str], depth: int) -> None:
+        """Add a boundary after the definition that a line opens, unless an empty line gives one."""
+        text, after_body = self.text, _line_after_body(len(line["indent"]))
+        found = after_body.search(text, line.end(), position + _LONGEST_BODY)
         if found is None or text.endswith(("\n", "\n "), 0, found.start()):
             return
         end = found.end()
@@ -260,6 +292,9 @@ class _Scanner:
             words = text[above:start].strip()
             is_outer = above == self._previous and not text.startswith(indent, above)
             opens_class = is_outer and words.endswith((":", "{"))
+            if words.endswith("*/") and (opening := text.rfind("/*", self._previous, start)) >= 0:
+                above = text.rfind("\n", 0, opening) + 1
+                words = text[above:start].strip()
             if not words.startswith(_COMMENT_MARKS) and not opens_class:
                 break
             start = above

@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from tokenry import Chunk
-from tokenry_chunks._blocks import PARAGRAPH, is_solid
+from tokenry_chunks._blocks import PARAGRAPH, is_class, is_solid
 from tokenry_chunks._budget import Budget
 from tokenry_chunks._outline import outline_of, with_line_feeds
 from tokenry_chunks._words import cut_inside_span, overlap_starts
@@ -131,8 +131,8 @@ class _Splitter:
     def _unit_at(self, boundary: int, depth: int, last: int, room: int) -> tuple[int, int, int]:
         """Return where a chunk that holds a unit starts and ends, and the tokens that it may take.
 
-        Those are 0 if the unit has to be cut. Rather than be cut, a solid unit takes the room of
-        the overlap, and then parts with its lead-in, from the top down.
+        Those are 0 if the unit has to be cut. Rather than be cut, a solid unit or a class takes the
+        room of the overlap, and then parts with its lead-in, from the top down.
         """
         depths, totals, tokens = self._depths, self._totals, self._budget.tokens
         too_far = totals[boundary] + 2 * tokens + _ESTIMATE_ERROR
@@ -150,7 +150,8 @@ class _Splitter:
                 return lead, end, 0
             if self._fits(lead, end, room):
                 return lead, end, room
-        if (lead < boundary or room < tokens) and is_solid(self._layout, position):
+        can_gain_room, layout = lead < boundary or room < tokens, self._layout
+        if can_gain_room and (is_solid(layout, position) or is_class(layout, position)):
             for candidate in range(lead, boundary + 1):
                 if depths[candidate] <= depth and self._fits(candidate, end, tokens):
                     return candidate, end, tokens

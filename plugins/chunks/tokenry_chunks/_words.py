@@ -16,6 +16,10 @@ _LAST_WORD_END = re.compile(
 )
 _ANY_WORD_END = re.compile(r".*\S\s", re.DOTALL)
 _MARKER = re.compile(r"\s*+(?:(?:[-*+•]|#++|\d{1,3}[.)])[ ]++)?+")
+_SHORT_WORD = re.compile(
+    rf"{_MARKER.pattern}[^\s{_FIRST_UNSPACED_SCRIPT}-\U0010ffff]{{1,30}}+(?!\S)"
+)
+_FLAG_LETTERS = re.compile("[\U0001f1e6-\U0001f1ff]*+")
 _WORD_START = re.compile(r"(?<=\s)\S")
 _LINE_OR_SENTENCE_START = re.compile(r"\n(?![^\S\n]*+\n)|(?<=\w{4})[.!?] ++(?=\S)|[。！？]")
 
@@ -37,6 +41,8 @@ def cut_inside_span(
         further = budget.reach(start, len(text), budget.tokens, (reach - start) / room)
         if end := _cut_after_word(budget, layout, start, floor, further, budget.tokens):
             return end
+    if floor > start and _SHORT_WORD.match(layout, floor) and budget.count(start, floor) <= room:
+        return floor  # the heading, comment or decorator leaves no room for one word
     step = 1
     while reach > start:
         end = _character_end(text, start, reach)
@@ -80,8 +86,16 @@ def _character_end(text: str, start: int, limit: int) -> int:
     if limit < len(text):
         for end in range(limit, max(start, limit - _LONGEST_CLUSTER), -1):
             if not _continues(text, end):
-                return end
+                return end - _parts_flag(text, start, end)
     return limit - parts_surrogates(text, limit)
+
+
+def _parts_flag(text: str, start: int, at: int) -> bool:
+    """Say whether a cut would part the two letters that spell a flag, and can move before it."""
+    if not _FLAG_LETTERS.fullmatch(text, at - 1, at + 1):
+        return False
+    letters = _FLAG_LETTERS.match(text[start:at][::-1])
+    return at - start > 1 and letters is not None and letters.end() % 2 == 1
 
 
 def overlap_starts(text: str, layout: str, earliest: int, end: int) -> Iterator[int]:
