@@ -74,6 +74,7 @@ RECORDS = [
 def records():
     Path("d").mkdir()
     Path("d/a.jsonl").write_text("".join(json.dumps(record) + "\n" for record in RECORDS))
+    Path("d/_SUCCESS").touch()  # as Spark leaves it
     Path("a.csv").write_text(
         "text,lang\n" + "\n".join(",".join(r.values()) for r in RECORDS), "utf-8"
     )
@@ -97,9 +98,17 @@ def test_a_data_set_is_measured_by_its_documents_and_groups(tokenry, records, wo
 
 def test_json_that_is_no_data_set_is_measured_as_it_stands(tokenry, records):
     Path("package.json").write_text('{"name": "x"}')
-    assert tokenry("compare", "bytes", "package.json", "--json").json["bytes"] == 13
+    _, out, err = tokenry("compare", "bytes", "package.json", "--json")
+    assert json.loads(out)["bytes"] == 13 and "give --field" in err
     whole = tokenry("compare", "bytes", "a.csv", "--format", "text", "--json").json
     assert whole["bytes"] == Path("a.csv").stat().st_size
+
+
+@pytest.mark.parametrize("command", [["compare"], ["count", "--max-length", "9"]])
+def test_json_lines_without_a_text_is_not_measured_by_its_syntax(tokenry, command):
+    Path("a.jsonl").write_text('{"content": "the fox"}\n')
+    status, out, err = tokenry(*command, "bytes", "a.jsonl")
+    assert (status, out) == (1, "") and "no field 'text' (the record has 'content')" in err
 
 
 def test_a_data_set_with_a_bad_record_counts_for_nothing(tokenry, records, monkeypatch):

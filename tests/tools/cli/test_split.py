@@ -29,14 +29,23 @@ def test_each_chunk_has_its_source_offsets_and_count(tokenry):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["a.jsonl"], ["a.parquet"], ["body.jsonl", "--field", "body"]]
+    "arguments", [["a.jsonl"], ["a.json"], ["a.parquet"], ["body.jsonl", "--field", "body"]]
 )
 def test_a_data_sets_chunks_name_their_record(tokenry, arguments):
-    for name, key in (("a.jsonl", "text"), ("body.jsonl", "body")):
+    for name, key in (("a.jsonl", "text"), ("a.json", "text"), ("body.jsonl", "body")):
         Path(name).write_text("".join(json.dumps({key: text}) + "\n" for text in ("", TEXT)))
     pq.write_table(pa.table({"text": ["", TEXT]}), "a.parquet")
     origin = {"source": arguments[0], "record": 1}
     assert lines(tokenry(*SPLIT, *arguments)) == [origin | chunk for chunk in CHUNKS]
+
+
+def test_a_folder_of_shards_is_a_data_set(tokenry):
+    Path("shards").mkdir()
+    for name in ("a", "b"):
+        pq.write_table(pa.table({"text": ["", TEXT]}), f"shards/{name}.parquet")
+    origins = [{"source": str(Path(f"shards/{name}.parquet")), "record": 1} for name in "ab"]
+    expected = [origin | chunk for origin in origins for chunk in CHUNKS]
+    assert lines(tokenry(*SPLIT, "shards")) == expected
 
 
 def test_counts_include_the_tokens_that_the_model_adds(

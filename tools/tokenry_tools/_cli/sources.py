@@ -60,7 +60,7 @@ def _read_found(path: Location) -> str:
     """The text of a file that a folder's walk came upon, and that may be anything."""
     format = format_of(path)
     if format in ARROW_FORMATS:
-        raise _BinaryError("; to count its documents, give --field")
+        raise _BinaryError("; to read its documents, give --field")
     # `notes.txt.gz` is a text, and `release.tar.gz` is not.
     compression = compression_of(path) if format else None
     with open_input(Input(path, path.name, "text", compression)) as (content, _):

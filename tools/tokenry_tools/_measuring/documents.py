@@ -1,5 +1,6 @@
-"""What `count` and `compare` read: whole files as `wc` does, or data sets as `corpus` does."""
+"""What `count`, `compare` and `split` read: whole files, or data sets as `corpus` does."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from typing import Any
 import click
 
 from tokenry import OptionError, TokenryError
+from tokenry_tools._cli.output import complain
 from tokenry_tools._cli.sources import Texts, is_folder, leaving_out
-from tokenry_tools._files import STANDARD_INPUT, walk, walk_store
-from tokenry_tools._inputs.folders import is_saved_dataset
+from tokenry_tools._files import STANDARD_INPUT
+from tokenry_tools._inputs.folders import data_files, is_saved_dataset
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.source import ARROW_FORMATS, format_of
 from tokenry_tools._measuring.progress import progress_bar
@@ -20,6 +22,7 @@ from tokenry_tools._storage.paths import Location, locate, shown
 
 # The bar moves after each part of a file of about this size.
 _SEGMENT_BYTES = 4 << 20
+_JSON_LINES = re.compile(r"\.(jsonl|ndjson)(\.\w+)?$", re.IGNORECASE)
 
 
 @dataclass
@@ -46,8 +49,8 @@ class Portion:
 class Documents:
     """The documents at some paths, and a progress bar over them.
 
-    With `looks_for_records`, JSON Lines and CSV files that have a field `text` are data sets even
-    though no flag says so.
+    With `looks_for_records`, JSON Lines files are data sets even though no flag says so, and so are
+    JSON and CSV files that have a field `text`.
     """
 
     def __init__(
@@ -135,31 +138,33 @@ class Documents:
         location = locate(path)
         if is_saved_dataset(location) if is_folder(location) else _is_binary_table(location):
             return True
-        return self._looks_for_records and self._has_text_records(path, location)
-
-    def _has_text_records(self, path: str, location: Location) -> bool:
-        """Say whether all files are tables or JSON, and the first record has a field `text`."""
-        try:
-            files: Iterable[Location] = [location]
-            if is_folder(location):
-                walker: Any = walk if isinstance(location, Path) else walk_store
-                files = (
-                    file
-                    for file in walker(location, lambda file: False)
-                    if file.name != "README.md"
-                )
-            formats = set(map(format_of, files))
-            if not formats or formats & {None, "text"}:
-                return False
-            if formats & set(ARROW_FORMATS):
-                return True
-            return _starts_with_text(path)
-        except (TokenryError, OSError):
-            return False  # reading it as text will tell the cause
+        return self._looks_for_records and _holds_records(path, location)
 
 
 def _is_binary_table(location: Location) -> bool:
     return format_of(location) in ARROW_FORMATS
+
+
+def _holds_records(path: str, location: Location) -> bool:
+    """Say whether all files are tables or JSON, and hold records rather than, say, settings."""
+    files: Iterable[Location] = [location]
+    if is_folder(location):
+        found = data_files(location, leave_out=lambda file: file.name == "README.md")
+        files = (file for _, file in found)
+    try:
+        can_only_be_records = []
+        for file in files:
+            if format_of(file) in (None, "text"):
+                return False
+            can_only_be_records.append(_is_binary_table(file) or _JSON_LINES.search(file.name))
+        if not can_only_be_records:
+            return False
+        if any(can_only_be_records) or _starts_with_text(path):
+            return True
+    except (TokenryError, OSError):
+        return False  # reading it as text will tell the cause
+    complain(f"{shown(path)}: read as it stands; to read its records, give --field", "note")
+    return False
 
 
 def _starts_with_text(path: str) -> bool:
