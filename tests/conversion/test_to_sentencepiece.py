@@ -8,7 +8,7 @@ from bpe_backend.helpers import pipeline, write_json
 
 import tiny
 from support import shared
-from tokenry import ConversionError, from_files, get_tokenizer
+from tokenry import ConversionError, from_files, get_tokenizer, train
 
 TEXTS = [*tiny.SENTENCES, " Two  spaces,\ta tab and\na line ", "ΟΔΥΣΣΕΥΣ ﬁne 🦊"]
 SPACES = [
@@ -42,6 +42,17 @@ def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path):
     tok = unigram(tmp_path).with_roles(eos_token="</s>")
     library = assert_library_agrees(tok, tmp_path / "out")
     assert (library.eos_id(), library.bos_id(), library.unk_id()) == (6, -1, 0)
+
+
+@pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
+@pytest.mark.parametrize("algorithm", ["unigram", "char_bpe"])
+def test_a_nul_in_the_training_texts_is_saved_as_a_byte(tmp_path, algorithm):
+    texts = ["a\0b at\0"] * 3
+    tok = train(texts, 300, algorithm=algorithm, byte_fallback=True)
+    library = assert_library_agrees(tok, tmp_path / "bytes")
+    assert library.decode(tok.encode(texts[0])) == texts[0]
+    with pytest.raises(ConversionError, match=r"holds a NUL.*byte_fallback"):
+        train(texts, 20, algorithm=algorithm).save(tmp_path / "none", format="sentencepiece")
 
 
 def test_a_metaspace_that_adds_no_second_space_is_refused(tmp_path):

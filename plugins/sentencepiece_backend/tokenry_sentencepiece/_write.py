@@ -87,6 +87,11 @@ def _set_pieces(proto: Any, model: Step, added: Mapping[AddedToken, int]) -> Non
         if token_id not in entries:
             raise ConversionError(f"no token has the id {token_id}, and a .model has no gaps")
         name, score = entries[token_id]
+        if "\0" in name:
+            raise ConversionError(
+                f"the token {name!r} holds a NUL, which SentencePiece can write only as a byte "
+                "(train with byte_fallback)"
+            )
         kind = types.get(name, _proto.NORMAL)
         score = score if kind == _proto.NORMAL else 0.0
         proto.pieces.add(piece=name.encode(), score=score, type=kind)

@@ -58,6 +58,8 @@ def first_tokens(job: TrainingJob, document: TokenizerJson, words: Words) -> lis
     characters = covering(frequencies, job.character_coverage)
     if SPACE_MARK in frequencies:
         characters.add(SPACE_MARK)  # as bytes, it would not decode to a space
+    if document.model.get("byte_fallback"):
+        characters.discard("\0")  # a `.model` file can hold it only as a byte
     if job.algorithm == "unigram" and document.model.get("byte_fallback"):
         # Without another spelling, the search would take the text "<0x41>" for a byte.
         characters.update(_BYTE_NAME_CHARACTERS)
