@@ -1,5 +1,6 @@
 """No save loses a tokenizer or mixes two, whoever else is at work in the folder."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tiny
-from tokenry import StorageError, TokenryError, download, get_tokenizer
+from tokenry import StorageError, TokenryError, download, from_files, get_tokenizer
 
 KILLED_SAVE = """
 import os, sys, tokenry
@@ -41,10 +42,48 @@ def test_a_save_over_another_tokenizer_needs_overwrite(folder, own_files):
     assert get_tokenizer(folder).fingerprint == tok.fingerprint
 
 
-def test_a_lone_vocabulary_is_a_tokenizer_too(files, tmp_path):
-    shutil.copy(files / "t5/spiece.model", tmp_path / "tokenizer.model")
+@pytest.mark.parametrize("name", ["tokenizer.model", "tokenizer.model.v3", "mine.model"])
+def test_a_lone_vocabulary_is_a_tokenizer_too(name, files, tmp_path):
+    shutil.copy(files / "t5/spiece.model", tmp_path / name)
     with pytest.raises(StorageError, match="overwrite=True"):
         tiny.load(files, "sp-llama").save(tmp_path)
+    tiny.load(files, "sp-t5").save(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ByT5Tokenizer", "AcmeTokenizer"])
+def test_a_class_without_a_known_vocabulary_is_a_tokenizer_too(name, files, tmp_path):
+    tiny.write_json(tmp_path / "tokenizer_config.json", {"tokenizer_class": name})
+    with pytest.raises(StorageError, match="another tokenizer"):
+        tiny.load(files, "bpe-json").save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "step", [{"normalizer": {"type": "NFD"}}, {"post_processor": None}, {"decoder": None}]
+)
+def test_the_same_vocabulary_under_other_steps_is_another_tokenizer(step, files, own_files):
+    folder, tok = own_files / "unigram-json", tiny.load(files, "unigram")
+    tok.save(folder)
+    changed = from_files(tok.to_files() | {"tokenizer.json": with_step(tok, step)})
+    original = shutil.copytree(files / "unigram-json", own_files / "original")
+    for target in (folder, original):
+        with pytest.raises(StorageError, match="that this tokenizer lacks"):
+            changed.save(target)
+
+
+def with_step(tok, step):
+    """Return a tokenizer.json with another step, and with the same bytes for its model."""
+    head, key, model = tok.to_files()["tokenizer.json"].partition(b', "model": ')
+    return json.dumps(json.loads(head + b"}") | step).encode()[:-1] + key + model
+
+
+def test_overwriting_settings_leaves_the_other_files_of_the_same_vocabulary(own_files):
+    folder = own_files / "roberta-vocab"
+    tok = from_files(get_tokenizer(folder).to_files())
+    (folder / "chat_template.jinja").write_text("{{ messages }}")
+    (folder / "tokenizer.json").write_bytes(tok.to_files()["tokenizer.json"])
+    tok.save(folder, overwrite=True)
+    assert {"vocab.json", "merges.txt"} <= contents(folder).keys()
+    assert get_tokenizer(folder).fingerprint == tok.fingerprint
 
 
 @pytest.mark.parametrize(
@@ -73,7 +112,7 @@ def test_a_save_does_not_undo_an_option_unasked(files, tmp_path):
 @pytest.mark.parametrize("url", ["acme://bucket/tok", Path("s3://bucket/tok"), "s3:/bucket/tok"])
 def test_a_url_is_never_taken_for_a_local_folder(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(TokenryError):
+    with pytest.raises(StorageError):
         get_tokenizer("bytes").save(url)
     with pytest.raises(StorageError):
         download("bytes", url)

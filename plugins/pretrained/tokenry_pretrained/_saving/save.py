@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from tokenry import StorageError, Tokenizer
+from tokenry import StorageError, Tokenizer, UnknownTokenizerError
 from tokenry.plugin import Folder, LocalFolder, Request, find_locator
 from tokenry_pretrained._saving.parts import TokenizerParts
 from tokenry_pretrained._saving.swap import in_safe_order, locked, swap_files
@@ -41,7 +41,10 @@ def _save_to_url(
             f"Cannot save to a {scheme}: URL, since no installed plugin writes there. Pass a URL "
             "as a str with both slashes, or start the path of a local folder with ./ instead."
         )
-    remote: Folder = locator.open(os.fspath(url), Request(refresh=True))
+    try:
+        remote: Folder = locator.open(os.fspath(url), Request(refresh=True))
+    except UnknownTokenizerError as error:  # a load's word for a place that does not exist
+        raise StorageError(str(error)) from None
     files, remove = plan_changes(tokenizer, parts, remote, overwrite)
     leaving, arriving = in_safe_order(remote, files, remove)
     locator.write(os.fspath(url), {name: files[name] for name in arriving}, leaving)

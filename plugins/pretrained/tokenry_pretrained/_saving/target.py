@@ -13,8 +13,19 @@ from itertools import chain
 from pathlib import Path, PurePath
 
 from tokenry import StorageError, Tokenizer, TokenryError
-from tokenry.plugin import CALLER, ROLES, Folder, LocatedFiles, SourceFile, load_files
+from tokenry.plugin import (
+    CALLER,
+    ROLES,
+    Folder,
+    LocatedFiles,
+    SourceFile,
+    extracting_formats,
+    load_files,
+    vocabulary_patterns,
+)
 from tokenry_pretrained._config.config import CONFIG_FILE, TEMPLATE_FILES, TOKEN_FILES, Config
+from tokenry_pretrained._config.switches import LOWERCASE, STRIP_ACCENTS, SWITCHES
+from tokenry_pretrained._pipeline.pipeline import Pipeline
 from tokenry_pretrained._pipeline.reading import read_pipeline
 from tokenry_pretrained._saving.classes import keeps_class
 from tokenry_pretrained._saving.files import (
@@ -137,15 +148,37 @@ class _Target:
         """Say what a save here would destroy or hide, if anything."""
         if self._fault:
             return f"its settings cannot be read ({self._fault})"
-        if (self._vocabularies or self._config.saved) and not self._holds_our_vocabulary():
+        if self._holds_another_vocabulary():
             return "it holds another tokenizer"
         try:
-            dropped = chain(self._dropped(files), self._dropped_of_earlier_save())
+            dropped = chain(self._dropped(files), self._dropped_once_loaded())
             for name, what in dropped:
                 return f"{name} holds {what} that this tokenizer lacks"
         except TokenryError as error:
             return f"its tokenizer cannot be read ({error})"
         return None
+
+    def _holds_another_vocabulary(self) -> bool:
+        config = self._config
+        if self._vocabularies or config.saved:
+            return not self._holds_our_vocabulary()
+        if self._came_from_here:
+            return False
+        ours = self._parts.backend.source.file.data
+        if theirs := [file.data for file in self._unusually_named_vocabularies()]:
+            return ours not in theirs
+        # A class may need no vocabulary, or one that only its own code can tell.
+        has_class = self._present([CONFIG_FILE]) and (
+            config.family.algorithm or config.identity.code
+        )
+        is_our_class = not ours and config.family_key == self._parts.settings.family
+        return bool(has_class) and not is_our_class
+
+    def _unusually_named_vocabularies(self) -> list[SourceFile]:
+        """Return those such as `qwen.tiktoken`. A file of weights is a model, and is left out."""
+        weights = {pattern for format in extracting_formats() for pattern in format.patterns}
+        patterns = {*self._config.family.files, *vocabulary_patterns(None)} - weights
+        return list(filter(None, map(self._vocabulary, self._present(patterns))))
 
     def _holds_our_vocabulary(self) -> bool:
         model = self._parts.backend
@@ -167,13 +200,17 @@ class _Target:
         vocabularies = list(self._vocabularies)
         if self._config.saved and not self._config.own("shared", bool):
             vocabularies = self._written  # any other was put there later, by someone else
+        elif not self._holds_another_vocabulary():
+            # The other files state just the vocabulary, which stays true.
+            vocabularies = self._present(["tokenizer.json"])
         elif "vocab.json" in vocabularies:
             vocabularies.append("merges.txt")
         return [*vocabularies, *self._present((*TOKEN_FILES, *TEMPLATE_FILES))]
 
-    def _dropped_of_earlier_save(self) -> Iterator[tuple[str, str]]:
+    def _dropped_once_loaded(self) -> Iterator[tuple[str, str]]:
         """Load the tokenizer that is there and compare, since its config does not say all."""
-        if not self._config.saved:
+        is_from_elsewhere = self._vocabularies and self.is_whole() and not self._came_from_here
+        if not (self._config.saved or is_from_elsewhere):
             return
         theirs = load_files("", LocatedFiles(self._folder), None, {})
         settings = self._parts.settings
@@ -181,11 +218,24 @@ class _Target:
             if self._parts.added_ids.get(name) != token_id:
                 yield "it", f"the token {name!r:.80}"
         ours = self._tokenizer.explain().settings
+        meant = {"added_tokens", *self._changed, *settings.metadata}
+        if self._changed:  # it follows roles, languages and more
+            meant.add("template")
+        if LOWERCASE.name in self._changed:  # BERT's accents follow its case
+            meant.add(STRIP_ACCENTS.name)
         for key, (value, _) in theirs.explain().settings.items():
-            has_followed = key == "added_tokens" or (key == "template" and self._changed)
-            is_meant = key in self._changed or has_followed or key in settings.metadata
-            if (ours[key][0] != value if key in ours else value) and not is_meant:
+            if (ours[key][0] != value if key in ours else value) and key not in meant:
                 yield "it", f"the setting {key}={value!r:.80}"
+        yield from self._dropped_steps(theirs.loaded_backend.source.pipeline)
+
+    def _dropped_steps(self, theirs: Pipeline | None) -> Iterator[tuple[str, str]]:
+        ours = self._parts.backend.source.pipeline
+        was_switched = any(switch.name in self._changed for switch in SWITCHES)
+        if ours is None or theirs is None or was_switched or self._came_from_here:
+            return
+        for component in ("normalizer", "pre_tokenizer", "decoder"):
+            if theirs.steps(component) != ours.steps(component):
+                yield theirs.file.name, f"a {component}"
 
     def _dropped(self, files: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
         config, settings = self._config, self._parts.settings
