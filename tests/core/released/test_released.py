@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import hub_folder, shared
-from tokenry import get_tokenizer
+from support import hub_folder, model_folder, shared
+from tokenry import TokenryWarning, from_files, get_tokenizer
 
 HERE = Path(__file__).parent
 SAVED = HERE / "saved_v1"
@@ -49,3 +49,28 @@ def test_what_format_1_stored_still_opens(folder):
         tok = get_tokenizer(folder)
     assert tok.encode(expected["text"], parse_special=True) == expected["ids"]
     assert tok.id_to_token(tok.pad_id) == "<newpad>"
+
+
+@pytest.mark.parametrize("name", ["bytes", "sentencepiece", "wordpiece"])
+def test_text_still_spells_the_token_that_its_owner_appended(name):
+    tok = get_tokenizer(SAVED / name)
+    assert tok.pad_id in tok.encode("<newpad>")
+
+
+@pytest.mark.parametrize(
+    ("name", "token"),
+    [
+        ("openai-community/gpt2", "<|endoftext|>"),
+        ("openai/whisper-tiny", "<|startoftranscript|>"),
+        ("json/qwen3", "<|vision_start|>"),
+        ("json/phi-3-mini", "<|user|>"),
+        ("json/modernbert", "[CLS]"),
+    ],
+)
+def test_a_folder_without_the_list_of_typed_tokens_frees_no_control_token(name, token):
+    files = get_tokenizer(model_folder(name)).to_files()
+    config = json.loads(files["tokenizer_config.json"])
+    del config["tokenry"]["typed"]
+    tok = from_files(files | {"tokenizer_config.json": json.dumps(config).encode()})
+    with pytest.warns(TokenryWarning, match="stayed text"):
+        assert token not in tok.tokenize(token)

@@ -68,8 +68,9 @@ def _common_keys(parts: TokenizerParts) -> Keys:
     settings = parts.settings
     type_ids = ["token_type_ids"] if settings.type_ids else []
     mask = ["attention_mask"] if settings.attention_mask else []
+    typed = sorted(settings.typed)  # written even if empty: an absent list has to be worked out
     config: Keys = {
-        "tokenry": {"version": FORMAT_VERSION, "family": settings.family},
+        "tokenry": {"version": FORMAT_VERSION, "family": settings.family, "typed": typed},
         **settings.metadata,
         # A null keeps a family's default from coming back.
         **dict.fromkeys(ROLES),
@@ -82,7 +83,7 @@ def _common_keys(parts: TokenizerParts) -> Keys:
         **settings.choices,
     }
     stops = [parts.id_to_token(token_id) for token_id in settings.stop_ids]
-    own = {"typed": sorted(settings.typed), "stops": stops, "parse_special": settings.parse_special}
+    own = {"stops": stops, "parse_special": settings.parse_special}
     config["tokenry"] |= {key: value for key, value in own.items() if value}
     usual = find_family(settings.family).config
     if chosen := {key: value for key, value in settings.choices.items() if value != usual[key]}:

@@ -16,8 +16,8 @@ def typed_tokens(
     special = settings.special_tokens()
     typed = {*map(str, config.own("typed", list) or ()), *_blanks(settings, config, special)}
     typed |= created
-    if backend.name == "bytes":  # it has no tokens of its own
-        typed.update(special)
+    if config.saved and "typed" not in config.saved:
+        typed |= _appended(settings, config, backend)
     if "mask_token" not in settings.roles:  # a file that is read alone names no roles
         typed.update(_MASKS)
     # Some configs pad with "!", or part words with "|". Those are ordinary text as well.
@@ -25,6 +25,23 @@ def typed_tokens(
     typed.update(sign for sign in signs if backend.token_to_id(sign) is not None)
     gap = settings.choices.get("fill_token")  # it need not be a token at all
     return frozenset(typed & special.keys()).union([gap] if gap else [])
+
+
+def _appended(settings: Settings, config: Config, backend: LoadedBackend) -> set[str]:
+    """Return the caller's special tokens, for a saved folder that does not list them.
+
+    Where a vocabulary has its own token to end a text, those past it were appended later. That
+    does not hold for chat models and for the codes of languages, whose tokens all stay text.
+    """
+    special = settings.special_tokens()
+    if backend.name == "bytes":  # it has no tokens of its own
+        return set(special)
+    of_format = set(backend.added_tokens.values())
+    past = {name for name, at in special.items() if at >= backend.size and at not in of_format}
+    end = settings.roles.get("sep_token") or settings.roles.get("eos_token")
+    if end is None or end in past or settings.chat_templates or config.family.languages:
+        return set()
+    return past
 
 
 def _blanks(settings: Settings, config: Config, special: dict[str, int]) -> list[str]:
