@@ -3,7 +3,9 @@
 import copy
 import itertools
 import json
+import os
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -237,18 +239,55 @@ def test_a_sentencepiece_folder_takes_a_save_in_place(own_files, name):
     assert list((own_files / name).glob("*.model"))
 
 
-def test_a_second_save_follows_the_adapter_and_another_tokenizer_goes_unless_forbidden(
-    files, tmp_path
-):
+def test_a_second_save_follows_the_adapter_and_another_tokenizer_needs_overwrite(files, tmp_path):
     first, other = (as_transformers(tiny.load(files, case)) for case in ("bpe-json", "sp-llama"))
     for side in ("left", "right"):
         first.padding_side = side
         first.save_pretrained(tmp_path, overwrite=False)
         assert AutoTokenizer.from_pretrained(tmp_path).padding_side == side
     with pytest.raises(StorageError, match="another tokenizer"):
-        other.save_pretrained(tmp_path, overwrite=False)
-    other.save_pretrained(tmp_path)
+        other.save_pretrained(tmp_path)
+    other.save_pretrained(tmp_path, overwrite=True)
     assert get_tokenizer(tmp_path).encode("the cat") == other.encode("the cat")
+
+
+def test_a_save_replaces_an_earlier_state_but_loses_no_token(files, tmp_path):
+    def adapter(**state):
+        made = as_transformers(tiny.load(files, "bpe-json").with_chat_template(None))
+        for key, value in state.items():
+            setattr(made, key, value)
+        return made
+
+    for splits in (True, False):
+        adapter(split_special_tokens=splits).save_pretrained(tmp_path)
+        assert AutoTokenizer.from_pretrained(tmp_path).split_special_tokens == splits
+    longer = adapter()
+    longer.add_tokens(["zzq"])
+    longer.save_pretrained(tmp_path)
+    with pytest.raises(StorageError, match="zzq"):
+        adapter().save_pretrained(tmp_path)
+
+
+def test_a_tokenizer_goes_with_the_model_that_a_trainer_has_just_replaced(files, tmp_path):
+    tiny.load(files, "unigram").save(tmp_path)
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(b"weights")
+    adapter = as_transformers(tiny.load(files, "bpe-json"))
+    with pytest.raises(StorageError, match="another tokenizer"):
+        adapter.save_pretrained(tmp_path)
+    later = time.time() + 1
+    os.utime(weights, (later, later))
+    with pytest.raises(StorageError, match="another tokenizer"):
+        adapter.save_pretrained(tmp_path, overwrite=False)
+    adapter.save_pretrained(tmp_path)
+    assert AutoTokenizer.from_pretrained(tmp_path).encode("the cat") == adapter.encode("the cat")
+
+
+def test_the_callers_tokens_stay_its_own_through_an_edit_of_the_backend(files):
+    adapter = as_transformers(tiny.load(files, "bpe-json"))
+    adapter.add_tokens(["<mine>"], special_tokens=True)
+    adapter.backend_tokenizer.add_special_tokens(["<later>"])
+    assert adapter.to_tokenry().tokenize("<mine><later>") == ["<mine>", "<later>"]
 
 
 def test_the_state_lives_in_the_adapter(files):

@@ -14,6 +14,7 @@ from tokenry_adapters._transformers.call import encode
 from tokenry_adapters._transformers.chat import chat_inputs, read_chats, template_variables
 from tokenry_adapters._transformers.holder import Holder
 from tokenry_adapters._transformers.loading import our_options
+from tokenry_adapters._transformers.saving import save
 from tokenry_adapters._transformers.vocabulary import VocabularyMethods
 
 _BACKEND_NAMES = ("backend_tokenizer", "_tokenizer", "decoder")
@@ -249,13 +250,13 @@ class TransformersAdapter(VocabularyMethods):
         filename_prefix: str | None = None,
         push_to_hub: bool = False,
         save_format: str | None = None,
-        overwrite: bool = True,
+        overwrite: bool | None = None,
         **ignored: Any,
     ) -> tuple[str, ...]:
         """Save as `Tokenizer.save` does, with the adapter's state, and return the files' paths.
 
-        Like transformers, this replaces another tokenizer unless `overwrite=False`. A trainer has
-        just replaced that one's model, and has no way to pass the keyword.
+        By default this replaces an earlier state of the same tokenizer, and any tokenizer whose
+        model has just been replaced, as by a trainer. Any other needs `overwrite=True`.
         """
         if legacy_format or filename_prefix or save_format not in (None, "hf"):
             _refused("legacy_format, filename_prefix or save_format", "Leave them out")
@@ -264,7 +265,7 @@ class TransformersAdapter(VocabularyMethods):
         if "://" in str(save_directory):
             _refused("way to save to a URL", "Use to_tokenry().save(url)")
         folder = Path(save_directory).expanduser()
-        return tuple(map(str, config.save(self._holder.current(), self, folder, overwrite)))
+        return tuple(map(str, save(self._holder, self, folder, overwrite)))
 
     def save_vocabulary(self, *arguments: Any, **keywords: Any) -> NoReturn:
         _refused("save_vocabulary", "Use save_pretrained")

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
-from tokenry import ConversionError, StorageError, Tokenizer, from_files
-from tokenry.plugin import atomic_file
+from tokenry import Tokenizer, from_files
 
 CONFIG_FILE = "tokenizer_config.json"
-_SETTINGS = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
 # Attributes that are config keys of the same name, with what an absent key means.
 _DEFAULTS: dict[str, Any] = {
     "model_input_names": ["input_ids", "attention_mask"],
@@ -64,54 +60,11 @@ def _content(token: str | dict[str, Any]) -> str:
 
 def to_tokenry(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     """Return a tokenizer with all of the adapter's state."""
-    files = _with_state(tok, adapter).to_files()
+    files = with_state(tok, adapter).to_files()
     config = json.loads(files[CONFIG_FILE])
     return from_files(
-        files | {CONFIG_FILE: json.dumps(config | _changes(config, adapter)).encode()}
+        files | {CONFIG_FILE: json.dumps(config | changed_keys(config, adapter)).encode()}
     )
-
-
-def save(
-    tok: Tokenizer, adapter: PreTrainedTokenizerBase, folder: Path, overwrite: bool
-) -> list[Path]:
-    """Save as `Tokenizer.save` does, and add the rest of the adapter's state to its config."""
-    if _holds_earlier_save(folder):
-        # That save has the adapter's settings, and `save` would keep `tok`'s from replacing them.
-        settings = {key: getattr(adapter, key) for key in _SETTINGS}
-        tok = from_files(tok.to_files(), backend=tok.backend, **settings)
-    names = _save_for_transformers(_with_state(tok, adapter), folder, overwrite)
-    config = json.loads((folder / CONFIG_FILE).read_bytes())
-    if changes := _changes(config, adapter):
-        with atomic_file(folder / CONFIG_FILE) as file:
-            file.write(json.dumps(config | changes, indent=2).encode() + b"\n")
-    return [folder / name for name in names]
-
-
-def _holds_earlier_save(folder: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return "tokenry" in json.loads((folder / CONFIG_FILE).read_bytes())
-    return False
-
-
-def _save_for_transformers(tok: Tokenizer, folder: Path, overwrite: bool) -> list[str]:
-    """Write a `tokenizer.json` where that can be done, and return the names of the files."""
-    names = list(tok.to_files())
-
-    def attempt(*, replacing: bool) -> list[str]:
-        if "tokenizer.json" not in names:
-            # No conversion may be exact, or the folder may hold the source, which is to stay.
-            with suppress(ConversionError, StorageError):
-                tok.save(folder, format="tokenizer.json", overwrite=replacing)
-                return ["tokenizer.json", CONFIG_FILE]
-        tok.save(folder, overwrite=replacing)
-        return names
-
-    try:
-        return attempt(replacing=False)
-    except StorageError:
-        if not overwrite:
-            raise
-    return attempt(replacing=True)
 
 
 def changed_roles(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> dict[str, str | None]:
@@ -123,7 +76,7 @@ def changed_roles(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> dict[str,
     }
 
 
-def _with_state(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
+def with_state(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     """Give the tokenizer the state that it has methods for."""
     for role, token in changed_roles(tok, adapter).items():
         changed = tok.with_roles(**{role: token})
@@ -136,7 +89,7 @@ def _with_state(tok: Tokenizer, adapter: PreTrainedTokenizerBase) -> Tokenizer:
     return tok
 
 
-def _changes(config: dict[str, Any], adapter: PreTrainedTokenizerBase) -> dict[str, Any]:
+def changed_keys(config: dict[str, Any], adapter: PreTrainedTokenizerBase) -> dict[str, Any]:
     """Return the keys in which the adapter differs from a config."""
     stated = _attributes(config) | _roles(config)
     state = {key: getattr(adapter, key) for key in (*_DEFAULTS, *adapter.SPECIAL_TOKENS_ATTRIBUTES)}

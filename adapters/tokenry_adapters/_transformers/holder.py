@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ class Holder:
     """Keeps the two the same: other libraries edit `backend_tokenizer`, and expect an effect."""
 
     def __init__(self, tok: Tokenizer) -> None:
+        self.made_at = time.time()  # kept here, where it stays out of pickles
         self.replace(tok)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +43,7 @@ class Holder:
         """Return the tokenizer, with any edit that was made to the backend."""
         backend = self._backend
         if backend is not None and (state := _state(backend)) != self._backend_state:
-            self.tok = from_files({"tokenizer.json": backend.to_str().encode()})
+            self.tok = _edited(self.tok, backend)
             self._backend_state = state
         return self.tok
 
@@ -83,6 +85,20 @@ class Holder:
             return self.tok.to_files(format="tokenizer.json")["tokenizer.json"]
         except ConversionError as error:
             raise NoBackendError(f"There is no backend_tokenizer. {error}") from error
+
+
+def _edited(tok: Tokenizer, backend: tokenizers.Tokenizer) -> Tokenizer:
+    """Return the backend as a `Tokenizer`, with the lists of tokens that only `tok` keeps."""
+    saved = json.loads(tok.to_files()[CONFIG_FILE])["tokenry"]
+    added = {token.content for token in backend.get_added_tokens_decoder().values()}
+    created = added - {token.content for token in tok.added_tokens}
+    own = {
+        "version": saved["version"],
+        "typed": [*saved["typed"], *sorted(created)],
+        "stops": saved.get("stops"),
+    }
+    config = json.dumps({"tokenry": own})
+    return from_files({"tokenizer.json": backend.to_str().encode(), CONFIG_FILE: config.encode()})
 
 
 def _state(backend: Any) -> list[Any]:
