@@ -119,6 +119,7 @@ def test_the_default_runs_on_the_engine_itself(name):
         lambda tok: tok.encode("a", add_special_tokens={"</s>"}),
         lambda tok: tok.count("a", add_special_tokens="no"),
         lambda tok: tok("a", add_special_tokens=("</s>",)),
+        lambda tok: tok("a", return_attention_mask="no"),
         lambda tok: tok.with_tokens(["a"], special=["a"]),
     ],
 )

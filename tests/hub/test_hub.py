@@ -18,6 +18,7 @@ from tokenry import (
     GatedRepoError,
     MissingFileError,
     OfflineError,
+    OptionError,
     TokenryError,
     UnknownTokenizerError,
     get_tokenizer,
@@ -229,6 +230,11 @@ def test_a_cache_that_cannot_be_written_is_named(hub, tmp_path):
     (tmp_path / "hub").write_text("a file where the folder should be")
     with pytest.raises(DownloadError, match=str(tmp_path / "hub")):
         get_tokenizer("org/model")
+
+
+def test_a_url_is_not_taken_for_the_caches_folder(hub):
+    with pytest.raises(OptionError, match="not a URL"):
+        get_tokenizer("org/model", cache_dir="s3://bucket/cache")
 
 
 def test_gated_missing_and_offline_are_told_apart(hub):

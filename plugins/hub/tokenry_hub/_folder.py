@@ -57,6 +57,8 @@ class HubFolder(Folder):
             if path.is_absolute() or ".." in path.parts:
                 raise OptionError(f"{str(path)!r} is no revision or subfolder of {repo}.")
         hub_cache = request.cache_dir or constants.HF_HUB_CACHE
+        if "://" in str(hub_cache):
+            raise OptionError("The Hub's cache must be a folder on this machine, and not a URL.")
         self._hub_cache = os.path.abspath(os.path.expanduser(hub_cache))
 
         self._record_path = record_path(repo, self._revision, self._hub_cache)

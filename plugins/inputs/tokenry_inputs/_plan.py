@@ -61,7 +61,17 @@ def _make_plan(
     return_overflowing_tokens: bool,
     **cutting_and_padding: Any,
 ) -> Plan:
-    check_flags(add_special_tokens=add_special_tokens, is_split_into_words=is_split_into_words)
+    check_flags(
+        add_special_tokens=add_special_tokens,
+        is_split_into_words=is_split_into_words,
+        return_attention_mask=return_attention_mask,
+        return_token_type_ids=return_token_type_ids,
+        return_offsets_mapping=return_offsets_mapping,
+        return_special_tokens_mask=return_special_tokens_mask,
+        return_word_ids=return_word_ids,
+        return_encodings=return_encodings,
+        return_overflowing_tokens=return_overflowing_tokens,
+    )
     shape = settle(codec, **cutting_and_padding)
     if operator.index(stride) < 0:
         raise OptionError(f"stride must not be negative, and is {stride}.")
