@@ -1,5 +1,6 @@
 """`save(format="sentencepiece")` writes a file that the library itself encodes alike with."""
 
+import io
 import json
 
 import pytest
@@ -74,6 +75,24 @@ def test_a_model_comes_back_from_tokenizer_json(files, tmp_path):
     tok = get_tokenizer(path)
     assert tok.to_files(format="sentencepiece")["tokenizer.model"] == path.read_bytes()
     assert_library_agrees(from_files(tok.to_files(format="tokenizer.json")), tmp_path)
+
+
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_training_like_a_model_keeps_its_user_defined_pieces(tmp_path, model_type):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(tiny.SENTENCES),
+        model_writer=model,
+        model_type=model_type,
+        vocab_size=200,
+        hard_vocab_limit=False,
+        user_defined_symbols=["\n", "|", "ﬁne"],
+        minloglevel=2,
+    )
+    original = from_files({"tokenizer.model": model.getvalue()})
+    tok = train(tiny.SENTENCES, original.vocab_size - 10, like=original)
+    library = assert_library_agrees(tok, tmp_path)
+    assert library.encode("\n|ﬁne", out_type=str)[1:] == ["\n", "|", "ﬁne"]
 
 
 def test_what_a_model_cannot_state_is_refused(files, tmp_path):

@@ -160,7 +160,7 @@ def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
 
     def score(name: str, piece: Any) -> float:
         if piece.type == _proto.USER_DEFINED:
-            return 0.1 * (len(name.encode()) - 1)
+            return own_score(name)
         if piece.type == _proto.UNUSED:
             # SentencePiece never looks for these, so any other spelling has to beat them.
             return float(len(name) * lowest - 1)
@@ -182,6 +182,17 @@ def _unigram(proto: Any, names: list[str]) -> tuple[Step, list[Step]]:
         # The search would take the text "<0x41>" for a byte.
         pre_tokenizers.append(_split("<(?=0x[0-9A-F]{2}>)", "MergedWithPrevious"))
     return model, pre_tokenizers
+
+
+def own_score(name: str) -> float:
+    """Return what SentencePiece's Unigram scores a user-defined piece."""
+    return 0.1 * (len(name.encode()) - 1)
+
+
+def alternatives(pattern: str) -> list[str]:
+    """Return the pieces that a pattern of `_bpe` cuts out."""
+    escaped = re.findall(r"(?:\\.|[^|\\])+", pattern, re.DOTALL)
+    return [re.sub(r"\\(.)", r"\1", name) for name in escaped]
 
 
 def _replace(kind: str, pattern: str, content: str) -> Step:

@@ -9,7 +9,7 @@ from typing import Any
 from tokenry.plugin import AddedToken, ConversionError, Source, SourceFile, Written
 from tokenry_pretrained import Pipeline
 from tokenry_sentencepiece import _normalizing, _proto
-from tokenry_sentencepiece._convert import Step, restate
+from tokenry_sentencepiece._convert import Step, alternatives, own_score, restate
 
 _NAME = "tokenizer.model"
 _BYTE_NAMES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
@@ -34,7 +34,7 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
         raise ConversionError("its tokens mark where words go on or end, and not by ▁")
 
     proto = _proto.Model()
-    _set_pieces(proto, model, added)
+    _set_pieces(proto, model, added, _user_defined(pipeline, model))
     _set_normalizer(proto, pipeline)
     objection = next(_objections(pipeline, proto), None)
     return Written({_NAME: proto.SerializeToString()}, objection=objection)
@@ -57,7 +57,26 @@ def _steps(pipeline: Pipeline) -> list[Step]:
     return [*pipeline.steps("normalizer"), *pipeline.steps("pre_tokenizer")]
 
 
-def _set_pieces(proto: Any, model: Step, added: Mapping[AddedToken, int]) -> None:
+def _user_defined(pipeline: Pipeline, model: Step) -> list[str]:
+    """Return the user-defined pieces of the model that a pipeline was converted from, if any."""
+    if model["type"] == "Unigram":
+        return [name for name, score in model["vocab"] if abs(score - own_score(name)) < 1e-9]
+    if not model.get("ignore_merges"):
+        return []
+    # A token that no merge makes is then found whole. A single character may be cut out too.
+    made = {left + right for left, right in model["merges"]}
+    patterns = (
+        step["pattern"].get("Regex", "") for step in _steps(pipeline) if step["type"] == "Split"
+    )
+    cut_out = {name for pattern in patterns for name in alternatives(pattern)}
+    return [
+        name for name in model["vocab"] if name in cut_out or (len(name) > 1 and name not in made)
+    ]
+
+
+def _set_pieces(
+    proto: Any, model: Step, added: Mapping[AddedToken, int], user_defined: list[str]
+) -> None:
     is_unigram = model["type"] == "Unigram"
     if is_unigram:
         entries = dict(enumerate(model["vocab"]))
@@ -68,12 +87,7 @@ def _set_pieces(proto: Any, model: Step, added: Mapping[AddedToken, int]) -> Non
     if unknown_id is None:
         raise ConversionError("it has no unknown token, which SentencePiece needs")
 
-    types = {}
-    if model.get("ignore_merges"):
-        # A token that no merge makes is then found whole, as a user-defined piece is.
-        made = {left + right for left, right in model["merges"]}
-        whole = (name for name in model["vocab"] if len(name) > 1 and name not in made)
-        types = dict.fromkeys(whole, _proto.USER_DEFINED)
+    types = dict.fromkeys(user_defined, _proto.USER_DEFINED)
     for token, token_id in added.items():
         entries.setdefault(token_id, (token.content, 0.0))
         types[token.content] = _proto.CONTROL if token.special else _proto.USER_DEFINED
