@@ -151,6 +151,20 @@ def test_the_command_exports_a_shuffle_and_a_validation_split(tokenry, corpus):
     assert pq.read_table("a.parquet")["input_ids"].to_pylist() == expected
 
 
+@pytest.mark.parametrize("again", ["./web", "{here}/web", "web.bin", "{url}/web"])
+def test_the_validation_split_never_replaces_the_rest(tokenry, corpus, again):
+    again = again.format(here=Path.cwd(), url=Path.cwd().as_uri())
+    held_out = ["--validation", "0.1", "--validation-out", again, "--overwrite"]
+    result = tokenry("export", "out", "--format", "megatron", "--out", "web", *held_out)
+    assert (result.status, "two different paths" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("path", ["data/", ".", "memory://bucket", "memory://bucket/data/"])
+def test_a_folder_or_a_bucket_is_no_prefix_for_megatron(corpus, path):
+    with pytest.raises(OptionError, match="has no name to put before"):
+        corpus.export(path, format="megatron")
+
+
 @pytest.mark.jobs
 @pytest.mark.filterwarnings("default")
 class TestTrainers:

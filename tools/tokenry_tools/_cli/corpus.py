@@ -11,7 +11,7 @@ import click
 from tokenry_tools._cli import options
 from tokenry_tools._cli.output import complain, print_json, visible
 from tokenry_tools._inputs.reading import Reading
-from tokenry_tools._storage.paths import shown
+from tokenry_tools._storage.paths import locate, shown
 from tokenry_tools._wording import counted
 
 
@@ -124,6 +124,12 @@ def _print_counts(path: str, manifest: dict[str, Any], as_json: bool, remark: st
         )
 
 
+def _destination(path: str) -> str:
+    """The same for any two spellings of one export, where the second would replace the first."""
+    resolved = os.path.normcase(os.path.realpath(str(locate(path))))
+    return resolved.removesuffix(".bin").removesuffix(".idx")
+
+
 @click.command()
 @click.argument("folder", metavar="DIR")
 @click.option(
@@ -167,7 +173,7 @@ def export(
         raise click.UsageError("Give --validation and --validation-out together.")
     if seed is not None and not shuffle and validation is None:
         raise click.UsageError("--seed needs --shuffle or --validation.")
-    if validation_out is not None and os.path.normpath(validation_out) == os.path.normpath(out):
+    if validation_out is not None and _destination(validation_out) == _destination(out):
         raise click.UsageError("--out and --validation-out must be two different paths.")
     parts = {out: open_corpus(folder)}
     if validation is not None and validation_out is not None:

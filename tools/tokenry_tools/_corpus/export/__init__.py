@@ -12,7 +12,7 @@ from tokenry_tools._corpus.export.documents import Documents
 from tokenry_tools._corpus.manifest import file_names
 from tokenry_tools._corpus.npy import verify_shard
 from tokenry_tools._corpus.store import ShardStore
-from tokenry_tools._storage.paths import StorageOptions, StrPath, locate
+from tokenry_tools._storage.paths import StorageOptions, StrPath, locate, shown
 from tokenry_tools._storage.remote import StorePath
 from tokenry_tools._storage.writing import FileGroup, remove, reporting_write_errors
 
@@ -35,6 +35,8 @@ def export(
         is_same_kind = str(path).partition(":")[0] == store.folder.url.partition(":")[0]
         storage_options = store.folder.options if is_same_kind else None
     target = locate(path, storage_options)
+    if writer is megatron:
+        megatron.check_prefix(shown(path))
     with reporting_write_errors(target):
         earlier = writer.earlier_files(target)
         if earlier and not overwrite:

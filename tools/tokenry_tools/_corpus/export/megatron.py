@@ -3,6 +3,7 @@
 The format has no place for masks. Those of chats go into a second data set, `PREFIX.mask`.
 """
 
+import os
 import struct
 from contextlib import ExitStack
 from typing import IO
@@ -10,7 +11,7 @@ from typing import IO
 from tokenry.errors import OptionError
 from tokenry_tools._corpus.arrays import np
 from tokenry_tools._corpus.export.documents import Documents
-from tokenry_tools._storage.paths import Location
+from tokenry_tools._storage.paths import Location, is_url
 from tokenry_tools._storage.writing import FileGroup
 
 _MAGIC = b"MMIDIDX\x00\x00"
@@ -23,11 +24,15 @@ _SUFFIXES = (".idx", ".mask.idx", ".bin", ".mask.bin")
 _AT_ONCE = 1 << 16
 
 
+def check_prefix(path: str) -> None:
+    """For `out/` or `s3://bucket`, the files would land beside the folder or in another bucket."""
+    is_bucket = is_url(path) and "/" not in path.partition("://")[2]
+    if is_bucket or os.path.basename(path) in ("", ".", "..", ".bin", ".idx"):
+        raise OptionError(f"{path} has no name to put before .bin: give a prefix such as data/web")
+
+
 def _file(prefix: Location, suffix: str) -> Location:
-    name = prefix.name.removesuffix(".bin").removesuffix(".idx")
-    if name in ("", ".."):
-        raise OptionError(f"{prefix} has no name to put before .bin: give one such as data/web")
-    return prefix.with_name(name + suffix)
+    return prefix.with_name(prefix.name.removesuffix(".bin").removesuffix(".idx") + suffix)
 
 
 def earlier_files(prefix: Location) -> list[Location]:
