@@ -187,6 +187,14 @@ def test_generation_marks_decide_and_weights_still_apply():
     assert learnt(tok, [user("a"), assistant("b", weight=0), user("c"), assistant("")]) == [":"]
 
 
+def test_answers_in_one_generation_block_keep_their_own_weights():
+    answers = "{{ messages[1:] | map(attribute='content') | join('+') }}"
+    template = f"{{{{ messages[0].content }}}}:{{% generation %}}{answers}.{{% endgeneration %}}"
+    for weights, expected in [((1, 0), ["b"]), ((0, 1), ["+c."])]:
+        messages = [user("a"), assistant("b", weight=weights[0]), assistant("c", weight=weights[1])]
+        assert learnt(own(), messages, chat_template=template) == expected
+
+
 def test_a_token_that_takes_whitespace_does_not_take_the_mask():
     phi = get_tokenizer(shared("json/phi-3-mini"))
     template = shared("chat/phi-3.5.jinja").read_text("utf-8")

@@ -71,8 +71,26 @@ LAYOUTS = {
         {"from": "system", "value": "Be brief."},
         {"from": "human", "value": "Weather?"},
         {"from": "function_call", "value": json.dumps(call("Zürich")["function"])},
-        {"from": "observation", "value": "rain", "name": "weather"},
+        {"from": "observation", "value": "rain"},
         {"from": "gpt", "value": "Rain."},
+    ],
+    "ShareGPT's roles in another case": [
+        *CLEAN[:2],
+        {"from": "Function_Call", "value": json.dumps(call("Zürich")["function"])},
+        {"from": "Observation", "value": "rain"},
+        {"from": "Bard", "value": "Rain."},
+    ],
+    "a role for calls": [
+        *CLEAN[:2],
+        {"role": "function_call", "content": json.dumps([call("Zürich")["function"]])},
+        *CLEAN[3:],
+    ],
+    "records of nulls": [
+        system([None, *parts("Be brief.", None)]) | {"tool_calls": [None]},
+        user(parts("Weather?")[0]) | {"function_call": {"name": None, "arguments": None}},
+        assistant(float("nan"), tool_calls=[json.dumps(call("Zürich"))]),
+        result() | {"tool_calls": float("nan")},
+        assistant("", refusal="Rain.", weight=float("nan")),
     ],
     "other cases": [message | {"role": message["role"].title()} for message in CLEAN],
 }
@@ -100,6 +118,28 @@ def test_a_tables_nulls_are_dropped_at_any_depth():
     expected = own().encode_chat(CLEAN, tools=[tool()])
     assert own().encode_chat(**stored) == own().encode_chat(**as_arrays) == expected
     assert own().encode_chat(CLEAN, tools=json.dumps([tool()])) == expected
+
+
+def test_tools_may_be_missing_or_json_text_one_by_one():
+    for missing in ("", "null", float("nan")):
+        assert own().encode_chat(CLEAN, tools=missing) == own().encode_chat(CLEAN)
+    expected = own().encode_chat(CLEAN, tools=[tool()])
+    assert own().encode_chat(CLEAN, tools=[json.dumps(tool()), None]) == expected
+
+
+def test_a_text_part_with_an_empty_image_record_is_no_image():
+    template = each_message(
+        "{% for p in m.content %}{{ '<img>' if 'image_url' in p else p.text }}{% endfor %}"
+    )
+    text = {"type": "text", "text": "a", "image_url": {"url": None}}
+    assert render(template, [user([IMAGE, text])]) == "<img>a"
+
+
+def test_sharegpts_results_are_those_of_its_calls_in_order():
+    calls = json.dumps([{"name": "f", "arguments": {}}, {"name": "g", "arguments": {}}])
+    results = [{"from": "observation", "value": text} for text in "ab"]
+    messages = [user("?"), {"from": "function_call", "value": calls}, *results]
+    assert own("nested").render_chat(messages).endswith("<seen>f=a</seen><seen>g=b</seen>")
 
 
 def test_a_null_that_is_meant_stays():
@@ -154,8 +194,32 @@ def test_content_is_text_or_parts_as_the_template_reads_it():
 
 def test_a_tools_result_may_be_any_json():
     template = each_message("{{ m.content | tojson }}")
-    for content in ([{"type": "rain", "text": "wet"}], ["a", "b"], {"degrees": 3}, 3, []):
+    records = [{"type": "rain", "text": "wet"}], [{"type": "file", "size": 3}], [{"type": "text"}]
+    for content in (*records, ["a", "b"], {"degrees": 3}, 3, []):
         assert render(template, [result(content)]) == json.dumps(content)
+
+
+@pytest.mark.parametrize("body", ["{{ '' + m.content }}", "{{ m.content if m.content is string }}"])
+@pytest.mark.parametrize("content", [{"degrees": 3}, [{"sky": "grey"}], 3, True])
+def test_a_result_is_json_text_for_a_template_that_reads_only_text(body, content):
+    assert render(each_message(body), [result(content)]) == json.dumps(content)
+
+
+def test_a_result_keeps_a_layout_that_the_template_reads():
+    outputs = "{% for r in m.content %}({{ r.output }}){% endfor %}"
+    template = each_message(
+        f"{{% if m.content is string %}}{TEXT}{{% else %}}{outputs}{{% endif %}}"
+    )
+    assert render(template, [result([{"output": "a"}])]) == "(a)"
+    assert render(template, [result([{"other": "a"}])]) == '[{"other": "a"}]'
+
+
+def test_a_tool_gets_only_those_optional_fields_that_the_template_needs():
+    tools = [{"type": "function", "function": {"name": "now"}}]
+    each_tool = "{% for t in tools or [] %}{{ t.function | tojson }}BODY{% endfor %}"
+    assert render(each_tool.replace("BODY", ""), [], tools=tools) == '{"name": "now"}'
+    template = each_tool.replace("BODY", "{{ '' + t.function.description }}")
+    assert render(template, [], tools=tools) == '{"name": "now", "description": ""}'
 
 
 @pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
@@ -169,6 +233,9 @@ PRINTS_IMAGES = each_message("{% for p in m.content %}{{ p.text or p }}{% endfor
 ITEMS = each_call(
     "{{ c.function.name }}{{ c.function.arguments if c.function.arguments is mapping }}"
 )
+FILE = {"type": "file", "file": {"file_data": "AAAA"}}
+SPACES_IMAGES = each_message("{% for p in m.content %}{{ p.text }} {% endfor %}")
+FUNCTIONS_ONLY = "{% for t in tools or [] if t.function %}{{ t.function.name }}{% endfor %}"
 BROKEN_CALL = call() | {"function": {"name": "f", "arguments": '{"city": '}}
 
 
@@ -200,6 +267,18 @@ BROKEN_CALL = call() | {"function": {"name": "f", "arguments": '{"city": '}}
         (each_message(TEXT, TOOLS), [user("a")], {"documents": [{"text": "a"}]}, "the documents"),
         (each_message(TEXT), [user([IMAGE])], {}, "image_url"),
         (each_message(TEXT), [result([*parts("a"), IMAGE])], {}, "image_url"),
+        (each_message(TEXT), [result(["a", IMAGE])], {}, "image_url"),
+        (each_message(TEXT), [result(IMAGE)], {}, "image_url"),
+        (each_message(TEXT), [result([{"rows": 3, "columns": 2}, IMAGE])], {}, "without a 'type'"),
+        (each_message(TEXT), [result([FILE])], {}, "'file'"),
+        (each_message(TEXT), [assistant(None, audio={"id": "a"})], {}, "another key"),
+        (
+            each_message(TEXT, FUNCTIONS_ONLY),
+            [user("a")],
+            {"tools": [tool(), {"type": "web_search"}]},
+            "web_search",
+        ),
+        (SPACES_IMAGES, [user([IMAGE])], {}, "image_url"),
         (SKIPS_IMAGES, [user([IMAGE])], {}, "image_url"),
         (PRINTS_IMAGES, [user([IMAGE])], {}, "image_url"),
         (each_message(TEXT), [{"speaker": "a", "content": "b"}], {}, "no role"),

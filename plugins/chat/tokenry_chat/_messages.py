@@ -7,7 +7,7 @@ A clean message is in OpenAI's layout, and has no nulls:
 - `reasoning_content` is the assistant's reasoning, whatever name it had;
 - each of `tool_calls` has a `function` with a `name` and `arguments`, which are a dict unless
   they were no JSON object;
-- a tool's result has the `name` of the call whose id it gives.
+- a tool's result has the `name` of the call whose id it gives or, in ShareGPT, that it follows.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from typing import Any, TypeGuard
 
 from tokenry import ChatError
 from tokenry_chat._functions import describe
-from tokenry_chat._plain import plain, plain_message, records
+from tokenry_chat._plain import is_null, plain, plain_message, records
 
 Message = dict[str, Any]
 #: The roles whose messages are not a tool's result.
@@ -29,18 +29,20 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 MEDIA = re.compile("image|audio|video|file")
 
 _ROLES = {
-    **{role: role for role in (*SPEAKERS, "tool", "ipython")},
-    **dict.fromkeys(("gpt", "chatgpt", "model", "chatbot", "bot", "ai"), "assistant"),
+    **{role: role for role in (*SPEAKERS, "tool", "ipython", "observation")},
+    **dict.fromkeys(("gpt", "chatgpt", "bard", "bing"), "assistant"),
+    **dict.fromkeys(("model", "chatbot", "bot", "ai"), "assistant"),
     "human": "user",
     "function": "tool",
+    "function_response": "tool",
 }
-_SHAREGPT_ROLES = {"observation": "tool", "function_response": "tool", "function_call": "assistant"}
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _MEDIA_TYPES = [
     form.format(medium)
     for medium in ("image", "audio", "video")
     for form in ("{}", "{}_url", "input_{}")
 ]
+_OTHER_KEYS_OF_TEXT = ("value", "text", "parts", "audio")
 
 
 class Parts(list[dict[str, Any]]):
@@ -53,44 +55,47 @@ def clean_messages(messages: Any) -> list[Message]:
     # A table gives each row all the keys that any row has, even in a call's arguments. Elsewhere
     # a null among those is meant. The table shows by the null keys of the messages themselves.
     is_from_table = any(
-        value is None
+        is_null(value)
         for message in given
         if len(message) > 2 and message.get("role") != "assistant"
         for value in message.values()
     )
     call_names: dict[Any, str] = {}
-    clean = []
+    clean: list[Message] = []
     for index, message in enumerate(given):
         role, content = message.get("role"), message.get("content")
         if len(message) == 2 and type(content) is type(role) is str and role in SPEAKERS:
             clean.append({"role": role, "content": content})
-        else:
-            fields = plain_message(message)
-            clean.append(
-                _clean(without_nulls(fields) if is_from_table else fields, index, call_names)
-            )
+            continue
+        fields = plain_message(message)
+        if is_from_table:
+            fields = without_nulls(fields)
+        if "role" not in fields and "from" in fields:
+            fields = _from_sharegpt(fields, clean)
+        clean.append(_clean(fields, index, call_names))
     return clean
 
 
 def _clean(message: Message, index: int, call_names: dict[Any, str]) -> Message:
-    if "role" not in message and "from" in message:
-        message = _from_sharegpt(message)
     role = message.get("role")
     if not isinstance(role, str):
         raise ChatError(
             f"Message {index} has no role. Give it 'role' and 'content', or 'from' and 'value'."
         )
+    if role.lower() == "function_call":  # Some data sets give calls a role of their own.
+        role, message["tool_calls"] = "assistant", message.pop("content", None)
     role = message["role"] = _ROLES.get(role.lower(), role)
-    if "content" not in message and not message.keys().isdisjoint(("value", "text", "parts")):
+    if "content" not in message and any(map(message.get, _OTHER_KEYS_OF_TEXT)):
         raise ChatError(f"Message {index} has its text under another key. Put it in 'content'.")
-    content = message.get("content", message.pop("refusal", ""))
-    message["content"] = _clean_content(content, is_result=role not in SPEAKERS)
+    if refusal := message.pop("refusal", None):
+        message["content"] = message.get("content") or refusal
+    message["content"] = _clean_content(message.get("content", ""), is_result=role not in SPEAKERS)
     for key in reversed(REASONING_KEYS):
         if key in message:
             message["reasoning_content"] = message.pop(key)
-    calls = message.pop("tool_calls", None) or message.pop("function_call", None)
-    if calls:
-        message["tool_calls"] = [_clean_call(call, index) for call in _listed(calls, "tool_calls")]
+    calls = _listed(message.pop("tool_calls", []), "tool_calls")
+    if calls := calls or _listed(message.pop("function_call", []), "function_call"):
+        message["tool_calls"] = [_clean_call(call, index) for call in calls]
         call_names |= {
             str(call.get("id")): call["function"]["name"] for call in message["tool_calls"]
         }
@@ -99,50 +104,96 @@ def _clean(message: Message, index: int, call_names: dict[Any, str]) -> Message:
     return message
 
 
-def _from_sharegpt(message: Message) -> Message:
-    speaker = str(message.pop("from"))
+def _from_sharegpt(message: Message, earlier: list[Message]) -> Message:
+    role = str(message.pop("from"))
     if "value" in message:
-        message["tool_calls" if speaker == "function_call" else "content"] = message.pop("value")
-    return {"role": _SHAREGPT_ROLES.get(speaker.lower(), speaker), **message}
+        message["content"] = message.pop("value")
+    if role.lower() in ("observation", "function_response", "function", "tool"):
+        role = "tool"
+        if "tool_call_id" not in message and (name := _first_unanswered(earlier)):
+            message.setdefault("name", name)
+    return {"role": role, **message}
+
+
+def _first_unanswered(messages: list[Message]) -> str | None:
+    """Return the name of the call whose result is due, if results come in the calls' order."""
+    for results, message in enumerate(reversed(messages)):
+        if message["role"] != "tool":
+            calls = message.get("tool_calls", ())
+            return calls[results]["function"]["name"] if results < len(calls) else None
+    return None
 
 
 def _listed(value: Any, name: str) -> list[Any]:
-    """Return one item or many as a list. Data sets often keep these as JSON text."""
-    if isinstance(value, str):
-        try:
-            value = json.loads(value)
-        except ValueError as error:
-            raise ChatError(
-                f"{name} is a text, but no JSON ({error}). Give a list of dicts."
-            ) from None
-    return list(value) if isinstance(value, (list, tuple)) else [value]
+    """Return one item or many as a list without nulls. Data sets may keep either as JSON text."""
+    value = _from_json(value, name)
+    items = value if isinstance(value, (list, tuple)) else [value]
+    return [_from_json(item, name) for item in items if not _holds_nothing(item)]
+
+
+def _from_json(value: Any, name: str) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return plain(json.loads(value or "null"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ChatError(f"{name} is a text, but no JSON ({error}). Give a list of dicts.") from None
+
+
+def _holds_nothing(value: Any) -> bool:
+    """A table may store a missing record as one in which every field is null."""
+    return all(map(_holds_nothing, value.values())) if isinstance(value, dict) else is_null(value)
 
 
 def _clean_content(content: Any, is_result: bool) -> Any:
+    if _holds_medium(content) or (not is_result and _has_type_of_part(content)):
+        content = [content]
     if not isinstance(content, (list, tuple)):
         return content
-    if is_result:
-        # A result may be any list. It has parts only if each is a text or a medium.
-        parts = [_part(part) if _looks_like_part(part) else None for part in content]
-    else:
-        parts = [text_part(part) if isinstance(part, str) else _part(part) for part in content]
-    if not parts or None in parts:
-        return content if parts or is_result else ""
-    return Parts(filter(None, parts))
+    items = [item for item in content if not _holds_nothing(item)]
+    if is_result and not _is_result_in_parts(items):
+        return content
+    parts = [_part(item) for item in items]
+    if None not in parts:
+        return Parts(part for part in parts if part and part != {"type": "text"}) or ""
+    if any(map(_holds_medium, items)):
+        raise ChatError("A message has a medium beside a part without a 'type'. Give that one.")
+    return content
 
 
-def _looks_like_part(item: Any) -> bool:
-    kind = item.get("type") if isinstance(item, dict) else None
-    return kind in _TEXT_TYPES or kind in _MEDIA_TYPES
+def _is_result_in_parts(items: list[Any]) -> bool:
+    """A result may be any list, so it has parts only if it shows that beyond doubt."""
+    if any(map(_holds_medium, items)):
+        return True
+    return bool(items) and all(
+        _has_type_of_part(item) and (item["type"] in _MEDIA_TYPES or "text" in item)
+        for item in items
+    )
+
+
+def _has_type_of_part(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("type") in (*_TEXT_TYPES, *_MEDIA_TYPES)
+
+
+def _holds_medium(item: Any) -> bool:
+    """Tell OpenAI's image, sound or file from a record such as `{"type": "file", "size": 3}`."""
+    match item:
+        case {"type": "file", "file": dict()} | {"type": "input_file"}:
+            return True
+        case {"type": str(kind)}:
+            return kind in _MEDIA_TYPES and item.get(kind) is not None
+    return False
 
 
 def _part(item: Any) -> dict[str, Any] | None:
+    """Return a part with a `type`, or None for something that only a template can know."""
     if not isinstance(item, dict):
-        return None
-    part: dict[str, Any] = without_nulls(item)
+        return text_part(item) if isinstance(item, str) else None
+    # Some templates take any part that has the key `image_url` for an image.
+    part = {key: without_nulls(value) for key, value in item.items() if not _holds_nothing(value)}
     if "type" not in part and len(part) == 1:  # Some write {"image": …} and {"text": …}.
         part = {"type": next(iter(part)), **part}
-    if part.get("type") in _TEXT_TYPES:
+    if part.get("type") in _TEXT_TYPES and len(part) > 1:
         text = part.get("text", part.get("refusal"))
         return part | text_part(text) if isinstance(text, str) else None
     return part if isinstance(part.get("type"), str) else None
@@ -177,12 +228,16 @@ def _parsed_object(text: str) -> Any:
 
 def clean_tools(tools: Any) -> list[dict[str, Any]] | None:
     """Copy the tools without nulls, and describe those that are Python functions."""
-    if tools is None or (isinstance(tools, str) and not tools):
+    if isinstance(tools, str):
+        parsed = _from_json(tools, "tools")
+        tools = [parsed] if isinstance(parsed, dict) else parsed
+    if is_null(tools):
         return None
-    if isinstance(tools, (str, list, tuple)):
+    if isinstance(tools, (list, tuple)) or hasattr(tools, "ndim"):
         tools = [
-            describe(tool) if isfunction(tool) or ismethod(tool) else tool
-            for tool in _listed(tools, "tools")
+            describe(tool) if isfunction(tool) or ismethod(tool) else _from_json(tool, "tools")
+            for tool in tools
+            if tool is not None
         ]
     return [without_nulls(plain(tool)) for tool in records("tools", tools)]
 

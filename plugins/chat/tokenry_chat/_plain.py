@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -71,8 +72,13 @@ def plain_message(message: Mapping[str, Any]) -> dict[str, Any]:
     return {
         plain(key): plain(value, media=key == "content" and _is_list(value))
         for key, value in message.items()
-        if value is not None
+        if not is_null(value)
     }
+
+
+def is_null(value: Any) -> bool:
+    """Say whether a field is missing, which pandas shows as NaN."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _is_list(value: Any) -> bool:

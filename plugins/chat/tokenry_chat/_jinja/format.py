@@ -15,7 +15,7 @@ from tokenry_chat._jinja.guard import Guard, Site, is_markup, pattern_of, sites_
 from tokenry_chat._jinja.layout import Layout, Turns
 from tokenry_chat._jinja.open_ending import cut_position, with_cut
 from tokenry_chat._jinja.regions import Regions
-from tokenry_chat._jinja.shapes import Shapes
+from tokenry_chat._jinja.shapes import Shapes, is_function
 from tokenry_chat._jinja.skeleton import Skeleton, ordinary_texts, with_slots
 from tokenry_chat._jinja.tags import Tagged, tag
 from tokenry_chat._jinja.template import compiled
@@ -113,6 +113,7 @@ class JinjaFormat(ChatFormat):
         # A template that never looks at the messages is no chat's, and has nothing to drop.
         if "messages" in self._template.names:
             self._remembered(outline, self._check_nothing_is_dropped, prompt)
+            self._check_built_in_tools(prompt)
         return prompt
 
     def _variables(self, chat: ChatRequest) -> dict[str, Any]:
@@ -135,6 +136,15 @@ class JinjaFormat(ChatFormat):
         for name, nothing in (("tools", prompt.shapes.fitted_tools(None)), ("documents", None)):
             if prompt.variables[name]:
                 omissions.check_variable(name, prompt.text, partial(render_with, name, nothing))
+
+    def _check_built_in_tools(self, prompt: _Prompt) -> None:
+        """A template that writes functions may pass over a tool of another kind."""
+        tools = prompt.variables["tools"] or []
+        for index, tool in enumerate(tools):
+            if not is_function(tool):
+                changes = {"tools": [*tools[:index], {"type": probes.TEXT}, *tools[index + 1 :]]}
+                render = partial(self._template.render, prompt.variables | changes)
+                omissions.check_tool(tool, prompt.text, render)
 
     # The shortcut for ordinary conversations.
 

@@ -223,12 +223,16 @@ class Finder:
 
 
 def _marked_spans(passages: list[Passage], generated: list[Span]) -> dict[int, Span]:
-    """Give each `{% generation %}` block to the last passage that starts before its end."""
+    """Give each `{% generation %}` block to the passages in it, or else to the one before it."""
     starts = [passage.start for passage in passages]
     said: dict[int, Span] = {}
     for start, end in generated:
-        place = bisect_right(starts, max(start, end - 1)) - 1
-        said[place] = (said.get(place, (start, end))[0], end)
+        last = bisect_right(starts, max(start, end - 1)) - 1
+        # A template may merge several answers into one block, and each has its own weight.
+        for place in range(min(bisect_left(starts, start), last), last + 1):
+            share_end = end if place == last else passages[place].end
+            said[place] = (said[place][0] if place in said else start, share_end)
+            start = share_end
     return said
 
 

@@ -65,21 +65,26 @@ def check_messages(messages: list[Message], render: Render, by_id: bool) -> None
 
 def check_variable(name: str, prompt: str, render_without: Callable[[], str]) -> None:
     """Raise `ChatError` if the prompt is the same without the tools, or without the documents."""
-    try:
-        is_dropped = render_without() == prompt
-    except ChatError:
-        return
-    if is_dropped:
+    if _tried(render_without) == prompt:
         raise ChatError(
             f"The chat template does not write the {name}, so the model would never see them. "
             f"Leave out {name}=, and describe them in a message if the model needs them."
         )
 
 
-def _tried(render: Render, messages: list[Message]) -> str | None:
+def check_tool(tool: dict[str, Any], prompt: str, render_another: Callable[[], str]) -> None:
+    """Raise `ChatError` if the prompt is the same with another tool in this one's place."""
+    if _tried(render_another) == prompt:
+        raise ChatError(
+            f"The chat template does not write the tool {tool!r:.80}, so the model would never "
+            "see it. Give it as a function, with a name and parameters, or leave it out."
+        )
+
+
+def _tried(render: Callable[..., str], *arguments: Any) -> str | None:
     """A template may refuse a tag, as in a name that it looks up. That shows no omission."""
     try:
-        return render(messages)
+        return render(*arguments)
     except ChatError:
         return None
 

@@ -21,6 +21,8 @@ _RESULT_ROLES = ("tool", "ipython", "function", "observation")
 # A template that merely prints a list of parts would also print the key that none reads.
 _FIRST_PART = text_part(TEXT) | {"unread": UNREAD}
 _CONTENTS = {"text": TEXT, "one part": [_FIRST_PART], "parts": [_FIRST_PART, text_part(OTHER_TEXT)]}
+# OpenAI lets a tool do without these.
+_OPTIONAL_FIELDS = {"description": "", "parameters": {"type": "object", "properties": {}}}
 
 
 class _CallShape(NamedTuple):
@@ -43,6 +45,7 @@ class Shapes:
     def __init__(self, template: Template, variables: dict[str, Any]) -> None:
         self._template, self._variables = template, variables
         self._reads: Callable[[str, str], bool] = lru_cache(256)(self._try_content)
+        self._reads_data: Callable[[str, str], bool] = lru_cache(256)(self._try_data)
         self._role: Callable[[str], str] = lru_cache(64)(self._try_role)
         self._is_fit: Callable[[str], bool] = lru_cache(64)(self._takes_plain_message)
         self._part_types: dict[tuple[str, str], str] = {}
@@ -114,6 +117,9 @@ class Shapes:
             if not is_one_text and self._reads(role, "parts"):
                 return [part | {"type": self._part_type(role, part)} for part in content]
             content = text_of(message)
+        elif role in _RESULT_ROLES and not isinstance(content, str):
+            is_read = self._reads_data(role, json.dumps(_data_probe(content)))
+            content = content if is_read else text_of(message)
         if isinstance(content, str) and not self._reads(role, "text"):
             return [text_part(content)] if self._reads(role, "one part") else content
         return content
@@ -121,6 +127,13 @@ class Shapes:
     def _try_content(self, role: str, form: str) -> bool:
         prompt = self._tried_content(role, _CONTENTS[form])
         return TEXT in prompt and UNREAD not in prompt and (form != "parts" or OTHER_TEXT in prompt)
+
+    def _try_data(self, role: str, probe: str) -> bool:
+        """Say whether a result that is no text can stay as it is, or must become JSON text."""
+        if not self._reads(role, "text") and not self._reads(role, "one part"):
+            return True
+        prompt = self._tried_content(role, json.loads(probe))
+        return TEXT in prompt if TEXT in probe else bool(prompt)
 
     def _tried_content(self, role: str, content: Any) -> str:
         """Return the prompt of the shortest conversation with such a message."""
@@ -143,10 +156,10 @@ class Shapes:
         if (role, kind) not in self._part_types:
             medium = MEDIA.search(kind)
             probe = map_leaves(part, lambda leaf: UNREAD if isinstance(leaf, str) else leaf)
-            without = self._tried_content(role, [text_part(TEXT)])
+            without = self._tried_content(role, [text_part(TEXT)]).split()
             for name in (kind, medium[0] if medium else kind):
                 prompt = self._tried_content(role, [text_part(TEXT), probe | {"type": name}])
-                if prompt not in ("", without) and not (medium and UNREAD in prompt):
+                if prompt.split() not in ([], without) and not (medium and UNREAD in prompt):
                     self._part_types[role, kind] = name
                     break
             else:
@@ -178,14 +191,31 @@ class Shapes:
         messages = [self._fit(QUESTION)]
         return {form for form in forms if NAME in self._rendered(messages, True, [forms[form]])}
 
+    @cached_property
+    def _needed_fields(self) -> dict[str, Any]:
+        """Those of a function's optional fields without which the template fails."""
+
+        def is_taken_without(field: str) -> bool:
+            function = {key: value for key, value in probes.FUNCTION.items() if key != field}
+            return bool(self._rendered([self._fit(QUESTION)], True, [self._in_form(function)]))
+
+        return {key: empty for key, empty in _OPTIONAL_FIELDS.items() if not is_taken_without(key)}
+
+    def _in_form(self, function: dict[str, Any]) -> dict[str, Any]:
+        is_bare = self._tool_forms == {"bare"}
+        return function if is_bare else {"type": "function", "function": function}
+
     def _fit_tool(self, tool: dict[str, Any]) -> Any:
+        if not self._tool_forms or not is_function(tool):
+            return tool
+        function = tool.get("function", tool)
+        missing = {key: empty for key, empty in self._needed_fields.items() if key not in function}
+        function = function | missing
         if "function" in tool:
-            return tool["function"] if self._tool_forms == {"bare"} else tool
-        is_function = "name" in tool and tool.get("type", "function") == "function"
-        if is_function and self._tool_forms == {"wrapped"}:
-            function = {key: value for key, value in tool.items() if key != "type"}
-            return {"type": "function", "function": function}
-        return tool
+            return tool | {"function": function} if "wrapped" in self._tool_forms else function
+        if "bare" in self._tool_forms:
+            return function
+        return self._in_form({key: value for key, value in function.items() if key != "type"})
 
     # Tool calls.
 
@@ -224,6 +254,27 @@ class Shapes:
 
         usual = _CALL_SHAPES[0]
         return min(_CALL_SHAPES, key=faults) if any(faults(usual)) else usual
+
+
+def is_function(tool: dict[str, Any]) -> bool:
+    """Tell a function, wrapped or bare, from a built-in tool such as `{"type": "web_search"}`."""
+    if "function" in tool:
+        return isinstance(tool["function"], dict)
+    return "name" in tool and tool.get("type", "function") == "function"
+
+
+def _data_probe(value: Any) -> Any:
+    """Return a JSON value that begins in the same layout, with tags for its texts and numbers."""
+    if isinstance(value, dict):
+        return {
+            str(key): item if key == "type" and isinstance(item, str) else _data_probe(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, (list, tuple)):
+        return list(map(_data_probe, value[:4]))
+    if value is None:
+        return None
+    return TEXT if isinstance(value, str) else int(TEXT)
 
 
 def _with_calls(message: Message, shape: _CallShape, is_silent: bool) -> Message:
