@@ -74,3 +74,9 @@ def test_json_lines_that_start_with_a_bad_line_are_still_json_lines(read, write,
 def test_an_array_under_a_fence_or_comment_is_an_error_even_when_skipping(read, write, top):
     with pytest.raises(InvalidFileError, match=r"line 1: .*no comments or Markdown fences"):
         read(write("a.json", top + '\n[\n{"text": "a"},\n{"text": "b"}\n]'), skip_bad=True)
+
+
+def test_a_bad_record_in_an_array_on_one_line_is_named_by_its_number(read, write):
+    write("a.json", json.dumps([{"text": "a"}] * 499 + [{"text": None}]))
+    with pytest.raises(InvalidFileError, match=r"line 1: .* \(record 500 of the file\)"):
+        read("a.json", shard_size=1000)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenry.errors import ChatError, InvalidFileError
 from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block, RecordError, Segment, count_byte
-from tokenry_tools._inputs.json_values import NOT_AN_OBJECT
+from tokenry_tools._inputs.json_values import NOT_AN_OBJECT, ValuesBlock
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.records import document_of, group_of
 from tokenry_tools._inputs.source import ARROW_FORMATS, ITERABLE
@@ -97,7 +97,10 @@ def parse_block(block: Block, reading: Reading, convert_all: ConvertAll | None =
     skipped = [n for n, document in enumerate(documents) if isinstance(document, RecordError)]
     if not skipped:
         return Batch(documents, groups)
-    first_bad = BadRecord(block.segment, numbers[skipped[0]], str(documents[skipped[0]]))
+    cause = str(documents[skipped[0]])
+    if isinstance(block, ValuesBlock):  # A whole array is often on one line.
+        cause += f" (record {block.before + skipped[0] + 1} of the file)"
+    first_bad = BadRecord(block.segment, numbers[skipped[0]], cause)
     if not reading.skip_bad:
         raise InvalidFileError(
             f"{first_bad}. To skip and count such records, use --skip-bad (skip_bad=True)"

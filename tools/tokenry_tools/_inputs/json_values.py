@@ -85,7 +85,7 @@ def spans_lines(head: bytes) -> bool:
 @dataclass
 class ValuesBlock(Block):
     values: list[tuple[int, bytes]]
-    """Each record's line and its JSON."""
+    """Each record's line and its JSON. `before` counts records, since many may share a line."""
 
     def records(self, reading: Reading) -> Iterator[tuple[int, Record]]:
         for line, source in self.values:
@@ -105,20 +105,21 @@ class ValuesBlock(Block):
 def read_values(segment: Segment, head: bytes, file: IO[bytes], block_size: int) -> Iterator[Block]:
     """Read the items of an array, or objects one after another. `head` has been read already."""
     values: list[tuple[int, bytes]] = []
-    size = 0
+    size, before = 0, 0
     for line, source in _Scanner(str(segment.input), head, file).records():
         values.append((line, source))
         size += len(source)
         if size >= block_size or len(values) == MOST_RECORDS:
-            yield _block_of(segment, values, size)
+            yield _block_of(segment, values, size, before)
+            before += len(values)
             values, size = [], 0
     if values:
-        yield _block_of(segment, values, size)
+        yield _block_of(segment, values, size, before)
 
 
-def _block_of(segment: Segment, values: list[tuple[int, bytes]], size: int) -> Block:
+def _block_of(segment: Segment, values: list[tuple[int, bytes]], size: int, before: int) -> Block:
     digest = xxhash.xxh3_128_digest(b",".join(source for _, source in values))
-    return ValuesBlock(segment, size, digest, 0, values)
+    return ValuesBlock(segment, size, digest, before, values)
 
 
 class _Scanner:
