@@ -122,6 +122,7 @@ def test_the_probabilities_are_those_of_the_libraries(tmp_path):
     found = {cut: times / count for cut, times in Counter(map(tuple, cuts)).items()}
     assert_near(found, dropout_probabilities(tuple("abcdab"), 0.3, retries=False), count)
 
+    # No two merges overlap here. Where they do, `tokenizers` retries more often than the paper.
     library = tokenizers.Tokenizer.from_file(str(bpe_file(tmp_path, "characters", dropout=0.3)))
     cuts = (tuple(library.encode("abxcdxab").tokens) for _ in range(count))
     found = {cut: times / count for cut, times in Counter(cuts).items()}
