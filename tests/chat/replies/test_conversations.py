@@ -46,8 +46,7 @@ def test_a_user_follows_an_answer_as_in_the_whole_conversation(name):
         assert tok.continue_chat(given, [NEXT]) == whole
 
 
-# DeepSeek-R1's template ends no turn that has just one call.
-@pytest.mark.parametrize("name", ["json", "python", *sorted({*WITH_CALLS} - {*OWN, "deepseek-r1"})])
+@pytest.mark.parametrize("name", ["json", "python", *sorted({*WITH_CALLS} - {*OWN})])
 def test_a_result_follows_its_call_as_in_the_whole_conversation(name):
     tok = tokenizer(name)
     stop = "<|end|>" if name in OWN else labels(name)["ends_call"]
@@ -74,6 +73,52 @@ def test_results_find_their_calls_by_the_ids_of_the_replys_message(name):
     assert len(results) == 2
     whole = tok.encode_chat([QUESTION, message, *results], add_generation_prompt=True)
     assert tok.continue_chat(ids, results) == whole
+
+
+@pytest.mark.parametrize("name", ["command-r7b", "gemma-4"])
+def test_results_with_ids_of_the_callers_own_find_their_calls_by_name(name):
+    tok = tokenizer(name)
+    history = [QUESTION, assistant("", call("get-time", "call00000"), call(path="h3re"))]
+    results = [result() | {"name": "write_file"}, result("call00000")]
+    whole, ids = divided(tok, history, results, "h3re", labels(name)["ends_call"])
+    assert tok.continue_chat(ids, results) == whole
+
+
+def test_a_result_without_an_id_gets_the_one_that_the_model_wrote():
+    tok, history = tokenizer("mistral-nemo"), [QUESTION, assistant("", call(path="h3re"))]
+    whole, ids = divided(tok, history, [result()], "h3re", "</s>")
+    assert tok.continue_chat(ids, [{"role": "tool", "content": "done"}]) == whole
+
+
+@pytest.mark.parametrize("name", ["apertus", "gemma-4", "gpt-oss-120b"])
+def test_a_user_follows_an_unanswered_call_as_in_the_whole_conversation(name):
+    tok, history = tokenizer(name), [QUESTION, assistant("", call(path="h3re"))]
+    whole, ids = divided(tok, history, [NEXT], "h3re", labels(name)["ends_call"])
+    assert tok.continue_chat(ids, [NEXT]) == tok.continue_chat(ids[:-1], [NEXT]) == whole
+
+
+@pytest.mark.parametrize("name", ["command-r7b", "deepseek-r1"])
+def test_new_messages_may_have_calls_that_follow_the_historys(name):
+    tok = tokenizer(name)
+    history = [QUESTION, assistant("", call()), result(), assistant("h3re")]
+    new = [NEXT, assistant("", call(call_id="call00002")), result("call00002")]
+    whole, ids = divided(tok, history, new, "h3re", labels(name)["ends_answer"])
+    assert tok.continue_chat(ids, new) == whole
+
+
+@pytest.mark.parametrize("system", ["Be brief. /no_think", "/system_override /no_think", "/think"])
+def test_a_switch_in_the_system_message_holds_for_later_prompts(system):
+    tok = tokenizer("smollm3")
+    history = [{"role": "system", "content": system}, QUESTION, assistant("h3re")]
+    whole, ids = divided(tok, history, [NEXT], "h3re", "<|im_end|>")
+    assert tok.continue_chat(ids, [NEXT]) == whole
+
+
+def test_a_model_that_has_nothing_to_think_sets_no_switch():
+    tok = tokenizer("smollm3")
+    history = [QUESTION, assistant("<think>\n\n</think>\nh3re")]
+    whole, ids = divided(tok, history, [NEXT], "h3re", "<|im_end|>")
+    assert tok.continue_chat(ids, [NEXT]) == whole
 
 
 def test_a_count_of_calls_goes_on_from_the_historys():

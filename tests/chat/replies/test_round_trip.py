@@ -18,7 +18,7 @@ from chat.replies.formats import (
 )
 
 from support import shared
-from tokenry import ChatError, get_tokenizer
+from tokenry import ChatError, Reply, get_tokenizer
 
 TEXT = 'Zürich 🦊 said "no" & it\'s <b>\n\n\tif a < b: print("c", d)\n</p> C:\\new'
 ARGUMENTS = {
@@ -55,7 +55,11 @@ def test_an_answer_is_read_back(name):
 @pytest.mark.parametrize("name", WITH_CALLS)
 def test_calls_are_read_back(name):
     full, bare = call(**ARGUMENTS), call("get-time", "call00002")
-    for calls in [[full], [bare], *([] if name in ONE_CALL_ONLY else [[bare, full]])]:
+    for calls in [
+        [full],
+        [bare],
+        *([] if name in ONE_CALL_ONLY else [[bare, full], [full, bare, full]]),
+    ]:
         reply = read_back(tokenizer(name), assistant("", *calls), tools=TOOLS)
         assert calls_of(reply) == [tuple(item["function"].values()) for item in calls]
         assert (reply.content, reply.reasoning) == ("", "")
@@ -65,6 +69,25 @@ def test_calls_are_read_back(name):
 def test_content_beside_a_call_is_read_back(name):
     reply = read_back(tokenizer(name), assistant("One moment.", call(path="a")), tools=TOOLS)
     assert (reply.content, calls_of(reply)) == ("One moment.", [("write_file", {"path": "a"})])
+
+
+@pytest.mark.parametrize(
+    "name", ["deepseek-r1", "deepseek-v3.1", "gemma-4", "mistral-nemo", "apertus"]
+)
+def test_a_reply_is_read_where_no_header_parts_it_from_a_result(name):
+    tok = tokenizer(name)
+    result = {"role": "tool", "content": "noon", "tool_call_id": "call00001"}
+    history = [QUESTION, assistant("", call("get-time")), result]
+    prompt = tok.encode_chat(history, add_generation_prompt=True)
+    assert tok.parse_reply(b"Noon.", prompt_ids=prompt) == Reply("Noon.", "", [], False)
+
+
+def test_a_stop_token_ends_the_turn_although_a_third_call_could_follow_it():
+    tok = tokenizer("deepseek-r1")
+    prompt, ids = written(tok, assistant("", call(), call()))
+    stream = tok.reply_stream(prompt)
+    assert (len(stream.step(ids)), stream.finished) == (2, True)
+    assert (stream.step([*b"\nMore", *ids]), stream.finish().finished) == ([], True)
 
 
 @pytest.mark.parametrize("name", REASONING)

@@ -129,6 +129,26 @@ def test_an_argument_gets_the_type_of_its_schema(schema, text, value):
 
 
 @pytest.mark.parametrize(
+    ("schema", "text", "value"),
+    [
+        ({"type": "string"}, "3.10", "3.10"),
+        ({"type": "string"}, "true", "true"),
+        ({"type": "string"}, "null", None),
+        ({"type": "integer"}, "3.0", 3),
+        ({"type": "integer"}, "3.5", 3.5),
+        ({"type": "number"}, "3.0", 3.0),
+        ({"type": "array", "items": {"type": "integer"}}, '["1", 2]', [1, 2]),
+        ({"properties": {"zip": {"type": "string"}}}, '{"zip": 10}', {"zip": "10"}),
+    ],
+)
+def test_a_json_value_gets_the_type_of_its_schema_at_any_depth(schema, text, value):
+    tools = [{"name": "f", "parameters": {"properties": {"a": schema}}}]
+    reply = read("json", f'<|call|>{{"name": "f", "arguments": {{"a": {text}}}}}<|/call|>', tools)
+    got = reply.tool_calls[0].arguments["a"]
+    assert (type(got), got) == (type(value), value)
+
+
+@pytest.mark.parametrize(
     "body",
     [
         '{"name": "get-time", "arguments": {"a": 1,}}',

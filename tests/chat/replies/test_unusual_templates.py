@@ -206,3 +206,51 @@ def test_turns_that_differ_in_more_than_a_number_are_refused():
     template = "{% for m in messages %}{{ '>' * loop.index }} {{ m.content }}\n{% endfor %}"
     with pytest.raises(ChatError, match="more than its numbers change"):
         get_tokenizer("bytes").continue_chat(b"> A\n>> B", [NEXT], chat_template=template)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "begun"),
+    [("", "", "<think>"), ("/fast", "", "<think></think>"), ("/fast", "/slow", "<think>")],
+)
+def test_a_switch_that_is_taken_out_of_the_text_is_known_by_the_last_prompt(first, second, begun):
+    tok = with_template(
+        "{% set mode = namespace(fast=false) %}{% for m in messages %}"
+        "{% set mode.fast = '/fast' in m.content or mode.fast and '/slow' not in m.content %}"
+        "<|turn|>{{ m.role }}:{{ m.content.replace('/fast', '') }}<|end|>{% endfor %}"
+        "{% if add_generation_prompt %}<|turn|>assistant:<think>{{ '</think>' if mode.fast }}{% endif %}"
+    )
+    prompt = tok.encode_chat([{"role": "user", "content": first}], add_generation_prompt=True)
+    longer = tok.continue_chat([*prompt, *b"Yes"], [{"role": "user", "content": second}])
+    assert tok.decode(longer).endswith(f"assistant:{begun}")
+
+
+def test_a_token_that_closes_each_part_of_a_reply_does_not_hide_the_stop():
+    tok = chat(
+        "{% if m.reasoning_content %}<|turn|>assistant\n<|think|>{{ m.reasoning_content }}<|part|>{% endif %}"
+        "<|turn|>{{ m.role }}\n<|text|>{{ m.content }}<|part|>{{ '<|end|>' if m.role == 'assistant' }}"
+    )
+    assert set(map(tok.id_to_token, tok.stop_ids)) == {"<|end|>", "<|eos|>"}
+    assert_continues(tok, [QUESTION, assistant("h3re")], [NEXT])
+
+
+def test_a_header_that_the_prompt_leaves_to_the_model_is_no_content():
+    tok = chat(
+        "<|turn|>{{ m.role }}\n{{ m.content }}" + CALLS + "<|end|>",
+        prompt="{{ '<|turn|>assistant\\n' if messages[-1].role == 'user' }}",
+    )
+    history = [QUESTION, assistant("", call()), result(1)]
+    prompt = tok.encode_chat(history, add_generation_prompt=True)
+    ids = tok.encode_chat([*history, assistant("Yes")])[len(prompt) :]
+    assert tok.parse_reply(ids, prompt_ids=prompt) == Reply("Yes", "", [], True)
+
+
+def test_results_find_calls_that_each_have_a_stop_token():
+    tok = chat(
+        "{% for c in m.tool_calls or [] %}<|start|>assistant to=functions.{{ c.function.name }}"
+        "<|channel|>commentary<|message|>{{ c.function.arguments | tojson }}<|call|>{% else %}"
+        "<|start|>{{ m.name or m.role }}<|channel|>final<|message|>{{ m.content }}<|end|>{% endfor %}",
+        prompt="<|start|>assistant",
+    )
+    history = [QUESTION, assistant("", call("get-time", "call00001"), call(call_id="call00002"))]
+    whole = tok.encode_chat([*history, result(1), result(2)], add_generation_prompt=True)
+    assert tok.continue_chat(tok.encode_chat(history), [result(1), result(2)]) == whole

@@ -5,7 +5,8 @@ we learn the edges of a turn (`turns.py`), the literals around a reply's parts (
 syntax of its calls (`call_syntax.py`). `learnt.py` checks the result by a round trip. A stream
 (`stream.py`) then hands ids to a reader (`reader.py`, or `harmony.py`), which writes to a builder.
 
-`continuing.py` appends messages to a history in ids, and `fitting.py` drops its oldest rounds.
+`continuing.py` appends messages to a history in ids, of which `history.py` reads the last turn.
+`fitting.py` drops a conversation's oldest rounds.
 """
 
 from __future__ import annotations

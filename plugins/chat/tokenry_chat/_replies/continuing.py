@@ -19,8 +19,10 @@ from tokenry_chat._replies.history import History
 from tokenry_chat._replies.learnt import learnt_about
 from tokenry_chat._replies.literals import common_start
 from tokenry_chat._replies.numbering import renumbered
+from tokenry_chat._replies.pairing import paired
 from tokenry_chat._replies.probes import Message, assistant, user
 from tokenry_chat._replies.stream import as_sequence
+from tokenry_chat._replies.switches import quoted_switches
 
 if TYPE_CHECKING:
     from tokenry.plugin import ChatFormat, ChatRequest
@@ -61,7 +63,27 @@ class _Continuation:
         self._format, self._chat = chat_format, chat
         self._markers, self._turns = learnt.markers, learnt.turns
         self._trailer, self._turn_numbers = learnt.prober.trailer, learnt.turn_numbers
+        self._uses_tools = any(
+            message["role"] == "tool" or "tool_calls" in message for message in chat.messages
+        )
         self._ids, self._history = ids, History(ids, learnt, chat)
+        #: What precedes the stand-in.
+        self._opening = [*self._first_messages(), *self._earlier_result()]
+
+    def _first_messages(self) -> list[Message]:
+        """Return a question, with the switch that the history has if it has one."""
+        if quoted_switches(getattr(self._format, "source", "")):
+            # A switch that only restates the default leaves no trace, so it yields to keywords.
+            by_default = learnt_about(self._format, self._chat._replace(variables={}))
+            for switch in filter(self._history.has_switch, by_default.switches):
+                return switch.opening
+        return [user(probes.QUESTION)]
+
+    def _earlier_result(self) -> list[Message]:
+        """Return a call and its result, if the history has one and later ones are written apart."""
+        if self._uses_tools and any(token in self._ids for token in self._turns.first_result_ids):
+            return probes.OTHER_CALL_AND_RESULT
+        return []
 
     def new_ids(self) -> list[int]:
         """Return what follows the history."""
@@ -69,15 +91,27 @@ class _Continuation:
         results = list(itertools.takewhile(lambda message: message["role"] == "tool", messages))
         stand_in = assistant(_ANCHOR)
         if results:
-            calls, results = self._paired(results)
+            calls, results = paired(self._history.last_reply.calls, results, _UNKNOWN_NAME)
             messages = [*results, *messages[len(results) :]]
             stand_in = self._with_calls(calls) or stand_in
+        elif self._ends_in_calls():
+            unanswered = assistant(calls=[probes.call({probes.KEY: _ANCHOR})])
+            if self._after_anchor([unanswered, *messages]) is not None:
+                stand_in = unanswered
         self._refuse_instructions_that_move(stand_in, messages)
         sequel = self._sequel(stand_in, messages)
         pairs = zip(self._history.after_stop, sequel.rest, strict=False)
         already_there = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
         is_answer = "tool_calls" not in stand_in
         return [*self._missing_end(sequel, is_answer), *sequel.rest[already_there:]]
+
+    def _ends_in_calls(self) -> bool:
+        """Say whether the last turn ends as one with calls does, where that is its own way."""
+        history, turns = self._history, self._turns
+        if turns.call_stop == turns.answer_stop:
+            return False
+        stop = self._markers.symbols.get(history.stop) if history.stop is not None else None
+        return stop != turns.answer_stop and bool(history.last_reply.calls)
 
     def _missing_end(self, sequel: _Sequel, is_answer: bool) -> list[int]:
         """Return what the history's last turn still lacks."""
@@ -96,25 +130,11 @@ class _Continuation:
             return [*sequel.closing, *sequel.stop]
         return sequel.stop
 
-    def _paired(self, results: list[Message]) -> tuple[list[Message], list[Message]]:
-        """Return stand-ins for the last reply's calls, and the results with their tools' names."""
-        made = self._history.last_reply.calls
-        names = {call["id"]: call["function"]["name"] for call in made}
-        ids = [result.get("tool_call_id", f"zq{index:07}") for index, result in enumerate(results)]
-        if not names.keys() >= set(ids):
-            # The caller has ids of its own, or none. Its results are then in the calls' order.
-            in_order = [call["function"]["name"] for call in made] + [_UNKNOWN_NAME] * len(ids)
-            given = [result.get("name") for result in results]
-            names = {ids[index]: name or in_order[index] for index, name in enumerate(given)}
-        calls = [probes.call({}, call_id, name) for call_id, name in names.items()]
-        return calls, [{"name": names[ids[at]], **result} for at, result in enumerate(results)]
-
     def _with_calls(self, calls: list[Message]) -> Message | None:
         """Return a stand-in with the calls. Some templates take only one, and some write none."""
         calls[-1]["function"]["arguments"] = {probes.KEY: _ANCHOR}
         for some in (calls, calls[-1:]):
-            results = [probes.result(call["id"], call["function"]["name"]) for call in some]
-            if self._after_anchor([assistant(calls=some), *results]) is not None:
+            if self._after_anchor([assistant(calls=some), *probes.results_of(some)]) is not None:
                 return assistant(calls=some)
         return None
 
@@ -137,11 +157,11 @@ class _Continuation:
         earlier, rounds = _EARLIER_ROUND, Fraction(0)
         if self._turn_numbers:
             rounds = self._turn_numbers.earlier_rounds(self._ids, self._markers)
-        elif "tool_calls" in messages[0]:
+        elif self._uses_tools:
             earlier = probes.CALL_AND_RESULT
-            rounds = Fraction(self._history.last_reply.earlier_calls)
-            if any(token_id in self._ids for token_id in self._turns.first_result_ids):
-                messages = [*probes.OTHER_CALL_AND_RESULT, *messages]
+            rounds = Fraction(
+                self._history.count_calls(with_last_reply="tool_calls" not in messages[0])
+            )
 
         ids = self._encode(messages)
         pieces = list(self._markers.pieces(ids))
@@ -196,7 +216,7 @@ class _Continuation:
         return after.removesuffix("" if prompt else self._trailer) if anchor else None
 
     def _encode(self, messages: list[Message], prompt: bool = True) -> list[int]:
-        messages = [user(probes.QUESTION), *messages]
+        messages = [*self._opening, *messages]
         return self._format.encode(
             self._chat._replace(messages=messages, add_generation_prompt=prompt)
         )

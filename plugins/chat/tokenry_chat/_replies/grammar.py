@@ -33,6 +33,7 @@ class Grammar:
     Attributes:
         at_start, between, within: The literals that count before any text, between two parts, and
             within the reasoning or the content.
+        after_stop: The literals that open a further call after a stop token.
         marker_ids: The ids that a reader takes as symbols.
         stop_ids: The ids that end a reply wherever they stand.
         stops: A regex for the symbols that may end one.
@@ -47,6 +48,8 @@ class Grammar:
         literals = [layout.reasoning_closing, *layout.content_openings, *openings]
         #: Stop tokens that also stand within a reply, so that only what follows tells which it is.
         self.inner_stops = {stop for stop in turns.stops if stop in "".join(literals)}
+        if layout.calls_may_follow_stop:
+            self.inner_stops.add(turns.call_stop)
         self.stop_ids = {markers.ids[stop] for stop in {*turns.stops} - self.inner_stops}
         self.marker_ids = self.symbols.keys() - self.stop_ids
         self.stops = re.compile(f"[{''.join([END, *self.inner_stops])}]")
@@ -68,6 +71,7 @@ class Grammar:
             to_reasoning, past_reasoning, *to_calls, *to_content, *closed, *ends
         )
         self.between = _literals(*to_calls, *to_content, *closed, *ends)
+        self.after_stop = _literals(*(marked if layout.calls_may_follow_stop else ()))
         self.reopening = _literals(to_reasoning)
         self.within = {
             Part.REASONING: _literals(past_reasoning, *ends),

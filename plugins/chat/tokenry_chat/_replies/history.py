@@ -1,4 +1,4 @@
-"""What `continue_chat` needs to know of a history in ids. Only its last turn is looked at."""
+"""What `continue_chat` needs to know of a history in ids. Its last turn tells nearly all."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tokenry.errors import ChatError
 from tokenry_chat._replies.builder import ReplyBuilder
+from tokenry_chat._replies.grammar import Grammar
 from tokenry_chat._replies.learnt import Learnt
-from tokenry_chat._replies.probes import Message
 from tokenry_chat._replies.reader import LayoutReader
+from tokenry_chat._replies.switches import Switch
 
 if TYPE_CHECKING:
+    from tokenry import ToolCall
     from tokenry.plugin import ChatRequest
 
 _LONGEST_ENDING = 8
@@ -22,10 +24,9 @@ _LONGEST_ENDING = 8
 class LastReply(NamedTuple):
     """The reply with which a history ends."""
 
-    #: Its calls, as in `Reply.message`.
-    calls: list[Message]
-    #: How many calls came before them, where the format numbers its calls across turns.
-    earlier_calls: int = 0
+    calls: list[ToolCall]
+    #: The running number of the first, where the format writes one.
+    number: int | None = None
     ends_in_content: bool = True
 
 
@@ -59,21 +60,47 @@ class History:
     @cached_property
     def last_reply(self) -> LastReply:
         """As much of the last reply as the format lets us read."""
+        return self._reply_before(self._end)
+
+    def count_calls(self, with_last_reply: bool) -> int:
+        """Return how many calls have been made, where the format numbers them, and otherwise 0."""
+        first_number = self._grammar.layout.first_number if self._grammar else None
+        if first_number is None:
+            return 0
+        reply, end = self.last_reply, self._end
+        if reply.number is not None and not with_last_reply:
+            return max(reply.number - first_number, 0)
+        while reply.number is None:
+            end = self._learnt.turns.last_edge(self._ids, end)
+            if end == 0:
+                return 0
+            reply = self._reply_before(end)
+        return max(reply.number - first_number, 0) + len(reply.calls)
+
+    def has_switch(self, switch: Switch) -> bool:
+        """Say whether the history was written with a switch such as `/no_think`."""
+        markers = self._learnt.markers
+        last_turn, _ = self._learnt.turns.last_turn(self._ids, self._end)
+        return switch.is_on(self._ids, markers.spell(last_turn), markers)
+
+    @cached_property
+    def _grammar(self) -> Grammar | None:
+        try:
+            return None if self._learnt.has_special_reader else self._learnt.grammar()
+        except ChatError:
+            return None
+
+    def _reply_before(self, end: int) -> LastReply:
         learnt, turns = self._learnt, self._learnt.turns
         if learnt.has_special_reader:
             stream = learnt.stream(self._chat, ())
-            stream.step(self._ids[turns.start_of_last_reply(self._ids, self._end) :])
-            return LastReply(stream.finish().message.get("tool_calls", []))
-        try:
-            grammar = learnt.grammar()
-        except ChatError:
+            stream.step(self._ids[turns.start_of_last_reply(self._ids, end) :])
+            return LastReply(stream.finish().tool_calls)
+        if self._grammar is None:
             return LastReply([])
         builder = ReplyBuilder(None)
-        reader = LayoutReader(grammar, builder)
-        reader.text(turns.last_reply(self._ids, self._end))
+        reader = LayoutReader(self._grammar, builder)
+        reader.text(turns.last_reply(self._ids, end))
         ends_in_content = reader.is_in_content
         reader.end()
-        number = next(iter(reader.numbers), None) or 0
-        earlier_calls = max(number - grammar.layout.first_number, 0)
-        calls = builder.reply().message.get("tool_calls", [])
-        return LastReply(calls, earlier_calls, ends_in_content)
+        return LastReply(builder.calls, next(iter(reader.numbers), None), ends_in_content)

@@ -43,6 +43,7 @@ class Layout:
         content_closing: What follows the content at the end of a turn.
         calls: None if the format writes no calls.
         first_number: The number of a conversation's first call, where calls are numbered.
+        calls_may_follow_stop: Whether the template writes a stop token between two calls.
         content_to_calls: What stands between the content and the first call's body.
         trimmed: The characters that the template trims off a part's start and off its end.
     """
@@ -56,7 +57,8 @@ class Layout:
     other_content_openings: list[str] = field(default_factory=list)
     content_closing: str = ""
     calls: CallSyntax | None = None
-    first_number: int = 0
+    first_number: int | None = None
+    calls_may_follow_stop: bool = False
     content_to_calls: str = ""
     trimmed: dict[Part, tuple[str, str]] = field(default_factory=dict)
 
@@ -83,8 +85,7 @@ class LayoutLearner:
         """Return the reply that the format writes for a message, or "" if it refuses."""
         then = []
         if self._in_the_middle:
-            calls = message.get("tool_calls", ())
-            results = [probes.result(call["id"], call["function"]["name"]) for call in calls]
+            results = probes.results_of(message.get("tool_calls", ()))
             then = results or [probes.user(probes.FOLLOW_UP)]
         if not reasoning:
             return self._turns.reply_in(self._prober.write([message, *then]))
@@ -137,9 +138,13 @@ class LayoutLearner:
         syntax = self.layout.calls = learner.learn()
         calls, _, _ = syntax.read(text + END, learner.start_of_calls(text))
         if calls:
-            self.layout.first_number = calls[0].number or 0
+            self.layout.first_number = calls[0].number
         syntax.openings += self._other_call_openings(syntax, learner)
         self._learn_content_beside_calls(syntax, learner)
+        gaps = self._write_calls(probes.THREE_CALLS).split(probes.VALUE)[1:-1]
+        self.layout.calls_may_follow_stop = any(
+            stop in gaps[-1] and stop not in gaps[0] for stop in self._turns.stops if gaps
+        )
 
     def _other_call_openings(self, syntax: CallSyntax, learner: CallLearner) -> list[str]:
         """Return what else may precede calls than the template writes for calls alone."""

@@ -18,6 +18,7 @@ from tokenry_chat._replies.numbering import TurnNumbers
 from tokenry_chat._replies.probes import Message, Prober, assistant
 from tokenry_chat._replies.reader import LayoutReader
 from tokenry_chat._replies.stream import ReplyStream
+from tokenry_chat._replies.switches import Switch, learn_switches
 from tokenry_chat._replies.turns import Turns
 
 if TYPE_CHECKING:
@@ -88,12 +89,18 @@ class Learnt:
     @cached_property
     def turns(self) -> Turns:
         """The edges of a turn."""
-        return Turns(self.prober, self._known_stop_ids)
+        harmonys = self.harmony.stop_ids if self.harmony else ()
+        return Turns(self.prober, (*self._known_stop_ids, *harmonys))
 
     @cached_property
     def turn_numbers(self) -> TurnNumbers | None:
         """How the format numbers its turns, if it does."""
         return TurnNumbers.learn(self.prober)
+
+    @cached_property
+    def switches(self) -> list[Switch]:
+        """The words of a message that change the generation prompt."""
+        return learn_switches(self.prober, self.turns)
 
     @cached_property
     def stop_ids(self) -> tuple[int, ...]:

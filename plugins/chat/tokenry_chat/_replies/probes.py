@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Message = dict[str, Any]
 
 QUESTION, FOLLOW_UP, RESULT = "zqquestion", "zqfollowup", "zqresult"
-CONTENT, REASONING = "zqcontent", "zqreasoning"
+INSTRUCTION, CONTENT, REASONING = "zqinstruction", "zqcontent", "zqreasoning"
 NAME, KEY, OTHER_KEY, VALUE = "zqname", "zqkeya", "zqkeyb", "zqvalue"
 # Mistral's templates insist on ids of nine characters.
 CALL_ID, OTHER_CALL_ID = "zqcallida", "zqcallidb"
@@ -59,6 +59,11 @@ def result(call_id: str = CALL_ID, name: str = NAME) -> Message:
     return {"role": "tool", "content": RESULT, "tool_call_id": call_id, "name": name}
 
 
+def results_of(calls: Sequence[Message]) -> list[Message]:
+    """Return a result for each call."""
+    return [result(call.get("id", CALL_ID), call["function"]["name"]) for call in calls]
+
+
 def between(first: str, last: str, text: str) -> str:
     """Return what a text has between two words, or "" if it lacks them in this order."""
     return text.partition(first)[2].rpartition(last)[0]
@@ -66,6 +71,7 @@ def between(first: str, last: str, text: str) -> str:
 
 ONE_CALL = [call({KEY: VALUE})]
 TWO_CALLS = [*ONE_CALL, call({KEY: VALUE}, OTHER_CALL_ID)]
+THREE_CALLS = [*TWO_CALLS, call({KEY: VALUE}, "zqcallidc")]
 CALL_AND_RESULT = [assistant(calls=ONE_CALL), result()]
 OTHER_CALL_AND_RESULT = [assistant(calls=TWO_CALLS[1:]), result(OTHER_CALL_ID)]
 
@@ -117,6 +123,14 @@ class Prober:
         if not found:
             raise ChatError("The chat template does not write the text of a user's message.")
         return after if prompt else after.removesuffix(self.trailer)
+
+    def write_prompt(self, messages: list[Message]) -> str:
+        """Return the marked text of a whole prompt, or "" if the format refuses."""
+        chat = self._chat._replace(messages=messages, add_generation_prompt=True)
+        try:
+            return self.markers.learn(self._format.encode(chat))
+        except ChatError:
+            return ""
 
     def write_reasoning(
         self, message: Message, reasoning: str = REASONING, then: Sequence[Message] = ()

@@ -15,7 +15,7 @@ from tokenry_chat._replies.literals import (
     leading_space,
     trailing_space,
 )
-from tokenry_chat._replies.markers import END
+from tokenry_chat._replies.markers import END, symbols_in
 from tokenry_chat._replies.turns import Turns
 
 _REASONING = FIELDS[Part.REASONING]
@@ -62,6 +62,10 @@ class LayoutReader:
             last = [tag for tag in tags if tag and begun.rstrip().endswith(tag)]
             begun = last[0] + trailing_space(begun) if last else ""
         self.start_within(begun)
+        may_have_header = not follows_header and symbols_in(turns.header[:1])
+        if may_have_header and self._state == self._between_parts:
+            # Some templates leave the header out of this prompt, and write it with the reply.
+            self._padding, self._state = Padding(turns.header), self._in_header
 
     def start_within(self, begun: str) -> None:
         """Take up in a reply of which the prompt has this much."""
@@ -94,7 +98,7 @@ class LayoutReader:
         self.text(END)
 
     def _in_header(self) -> bool:
-        """Pass over the spacing with which the header ends."""
+        """Pass over what the reply has of the header."""
         if self._padding.written.startswith(self._unread):
             return False
         self._unread, self._state = self._padding.off_start(self._unread), self._between_parts
@@ -158,7 +162,7 @@ class LayoutReader:
         last_character, self._unread = self._unread[end - 1], self._unread[end:]
         if way.to is Part.END:
             self._reply.finished |= last_character != END
-            self._state = self._ended
+            self._state = self._after_calls_and_stop if self.part is Part.CALLS else self._ended
         elif way.to is None:
             self._state = self._between_parts
         else:
@@ -268,6 +272,18 @@ class LayoutReader:
         start = 1 if self._end_of_opening(text) else 0
         reply.add_content(self._space_before_calls + grammar.spell(text[:start]))
         self.part, self._unread, self._state = Part.CONTENT, text[start:], self._in_text
+        return True
+
+    def _after_calls_and_stop(self) -> bool:
+        """Read on if the template would write a further call here."""
+        start = len(leading_space(self._unread))
+        found = self._grammar.after_stop.match(self._unread, start)
+        if found and found.meaning:
+            self._unread, self._reply.finished = self._unread[start:], False
+            return self._enter_calls("")
+        if found or (start == len(self._unread) and start <= MAX_SPACING):
+            return False
+        self._state = self._ended
         return True
 
     def _ended(self) -> bool:

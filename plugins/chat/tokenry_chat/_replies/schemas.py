@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokenry_chat._replies.values import MalformedError, Notation
+from tokenry_chat._replies.values import MalformedError, Notation, WrittenFloat
 
 Schema = Mapping[str, Any]
 
@@ -16,6 +17,7 @@ _TYPE_NAMES = {
     bool: "boolean",
     int: "integer",
     float: "number",
+    WrittenFloat: "number",
     list: "array",
     dict: "object",
     type(None): "null",
@@ -74,18 +76,35 @@ def _typed(value: Any, schema: Schema, root: Schema) -> Any:
     options = list(_options(schema, root, set()))
     types = {name for option in options for name in _types(option)}
     if isinstance(value, Nested) and ("string" not in types or types & {"array", "object"}):
-        if not value.is_list or ("object" in types and "array" not in types):
-            return _typed_members(dict(value.members), options, root)
-        items = {"anyOf": [option.get("items") for option in options]}
-        return [_typed(item, items, root) for _, item in value.members]
-    if isinstance(value, Untyped):
-        return _from_untyped(value.text, types)
-    if isinstance(value, str) and types and "string" not in types:
+        is_list = value.is_list and ("array" in types or "object" not in types)
+        value = [item for _, item in value.members] if is_list else dict(value.members)
+    elif isinstance(value, Untyped):
+        value = _from_untyped(value.text, types)
+    elif isinstance(value, str) and types and "string" not in types:
         spelled = _spelled_by(value)
-        return spelled if _TYPE_NAMES[type(spelled)] in types else value
-    if type(value) is int and "string" in types and "integer" not in types:
-        return str(value)
+        value = spelled if _is_allowed(spelled, types) else value
+
+    if isinstance(value, dict):
+        return _typed_members(value, options, root)
+    if isinstance(value, list):
+        items = {"anyOf": [option.get("items") for option in options]}
+        return [_typed(item, items, root) for item in value]
+    return _typed_scalar(value, types)
+
+
+def _typed_scalar(value: Any, types: set[str]) -> Any:
+    if isinstance(value, int | float) and "string" in types and not _is_allowed(value, types):
+        return value.text if isinstance(value, WrittenFloat) else json.dumps(value)
+    if isinstance(value, float):
+        is_integer = "number" not in types and _is_allowed(value, types)
+        return int(value) if is_integer else float(value)
     return value
+
+
+def _is_allowed(value: Any, types: set[str]) -> bool:
+    if isinstance(value, float) and value.is_integer() and "integer" in types:
+        return "string" not in types or "number" in types
+    return _TYPE_NAMES.get(type(value)) in types
 
 
 def _from_untyped(text: str, types: set[str]) -> Any:
@@ -93,7 +112,7 @@ def _from_untyped(text: str, types: set[str]) -> Any:
         # Nested tags write nothing for an empty list or object.
         return [] if "array" in types else {}
     spelled = _spelled_by(text)
-    return text if "string" in types and _TYPE_NAMES[type(spelled)] not in types else spelled
+    return text if "string" in types and not _is_allowed(spelled, types) else spelled
 
 
 def _spelled_by(text: str) -> Any:

@@ -43,21 +43,26 @@ class Turns:
         self.header = _header(before_reply, reply=answer.removeprefix(before_reply))
         self._headers_before_reply = before_reply.count(self.header)
 
+        called = prober.write([assistant(probes.CONTENT, probes.ONE_CALL)]) or ""
+        within = probes.between(probes.REASONING, probes.CONTENT, reasoned)
+        within += probes.between(probes.CONTENT, probes.VALUE, called)
         last_ending = answer.rpartition(probes.CONTENT)[2]
         question_stop = symbols_in(prober.write([]) or "")[-1:]
-        self.answer_stop = self._answer_stop(last_ending, {*known, *question_stop})
+        self.answer_stop = self._answer_stop(last_ending, {*known, *question_stop}, within)
         self.call_stop = self._call_stop({*known, self.answer_stop})
         self.stops = [
             stop for stop in dict.fromkeys([self.answer_stop, self.call_stop, *known]) if stop
         ]
         self.stop_opens_next_turn = not any(stop in last_ending for stop in self.stops)
         # A server that stopped at a token which stands within a reply would lose the rest.
-        called = prober.write([assistant(probes.CONTENT, probes.ONE_CALL)]) or ""
-        within = probes.between(probes.REASONING, probes.CONTENT, reasoned)
-        within += probes.between(probes.CONTENT, probes.VALUE, called)
         self.stop_ids = tuple(
             self._markers.ids[stop] for stop in self.stops if stop in known or stop not in within
         )
+        # Where no header follows a result, its closing is all that parts it from the next reply.
+        answered = prober.write(probes.CALL_AND_RESULT, prompt=True) or ""
+        after_result = answered.partition(probes.RESULT)[2]
+        closings = [symbol for symbol in symbols_in(after_result) if symbol not in called + prompt]
+        self._edges = {*self.stops, *([] if self.header in after_result else closings[:1])}
 
     def reply_in(self, text: str | None) -> str:
         """Return the reply in a probe's text, without its stop token; "" for a refused probe."""
@@ -79,10 +84,10 @@ class Turns:
 
         Some templates write no header after a tool's result. The text then has the result too.
         """
-        text = self._markers.mark(ids[self._last_edge(ids, end) : end])
+        text = self._markers.mark(ids[self.last_edge(ids, end) : end])
         if self.header and self.header in text:
             return text.rpartition(self.header)[2], True
-        return text.lstrip("".join(self.stops)), False
+        return text.lstrip("".join(self._edges)), False
 
     def rest_of_header(self, prompt_ids: Sequence[int]) -> str:
         """Return what a prompt lacks of the header, as it may if a token spans the header's end."""
@@ -92,8 +97,12 @@ class Turns:
         return self.header.removeprefix(begun) if self.header.startswith(begun) else ""
 
     def start_of_last_reply(self, ids: Sequence[int], end: int) -> int:
-        """Return the index of the first id of what `last_turn` gives."""
-        start = self._last_edge(ids, end)
+        """Return the index of the first id of the reply that reaches `end`."""
+        start = self.last_edge(ids, end)
+        # Where each call is a turn with a stop token of its own, the reply starts with the first.
+        own_stop = self.call_stop != self.answer_stop and self._markers.ids.get(self.call_stop)
+        while start > 0 and own_stop and ids[start - 1] == own_stop:
+            start, end = self.last_edge(ids, start - 1), start - 1
         lengths = list(map(len, self._markers.pieces(ids[start:end])))
         before_reply = sum(lengths) - len(self.last_turn(ids, end)[0])
         return start + bisect.bisect_left([0, *itertools.accumulate(lengths)], before_reply)
@@ -118,15 +127,15 @@ class Turns:
         text = self._prober.write([assistant(calls=probes.TWO_CALLS)]) or ""
         return bool(self.header) and self.header in probes.between(probes.VALUE, probes.VALUE, text)
 
-    def _last_edge(self, ids: Sequence[int], end: int) -> int:
-        """Return the index of the last stop token or header before `end`, or else 0.
+    def last_edge(self, ids: Sequence[int], end: int) -> int:
+        """Return the index of the last stop token, header or result's end before `end`, or else 0.
 
         For a header of plain text, the index may lie somewhat before it.
         """
         is_plain = bool(self.header) and not symbols_in(self.header)
         for index in reversed(range(end)):
             symbol = self._markers.symbols.get(ids[index])
-            if symbol in self.stops or (symbol == self.header[:1] and self._is_header(ids, index)):
+            if symbol in self._edges or (symbol == self.header[:1] and self._is_header(ids, index)):
                 return index
             if is_plain and (end - index) % _BLOCK == 0:
                 block = ids[index : min(index + _BLOCK + len(self.header), end)]
@@ -158,11 +167,17 @@ class Turns:
                 opens_reasoning = False
         return "".join(kept)
 
-    def _answer_stop(self, last_ending: str, likely: Collection[str]) -> str:
-        """`likely` has the known stop tokens, and the token that ends a user's turn."""
+    def _answer_stop(self, last_ending: str, likely: Collection[str], within: str) -> str:
+        """`likely` has the known stop tokens, and the token that ends a user's turn.
+
+        `within` is what stands between the parts of a reply.
+        """
         ending = self._prober.between_turns() or last_ending
         symbols = symbols_in(ending)
         closing = symbols_in(common_start(ending, last_ending))
+        if len(closing) > 1 and closing[-2] in within and closing[-1] not in within:
+            # One token ends each part of a reply, and another the whole.
+            return closing[-1]
         special = list(filter(self._markers.is_special, symbols))
         candidates = [*(symbol for symbol in symbols if symbol in likely), *closing[::-1], *special]
         return next(iter([*candidates, *symbols]), "")
@@ -176,8 +191,7 @@ class Turns:
         else:
             return ""
         *_, between, last_ending = last.split(probes.VALUE)
-        results = [probes.result(call["id"]) for call in calls]
-        text = self._prober.write([message, *results]) or last
+        text = self._prober.write([message, *probes.results_of(calls)]) or last
         ending = text.partition(probes.RESULT)[0].rpartition(probes.VALUE)[2]
         if stop := next((symbol for symbol in symbols_in(ending) if symbol in likely), ""):
             return stop

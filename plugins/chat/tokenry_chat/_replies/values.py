@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from tokenry_chat._replies.markers import END, SYMBOLS
 
@@ -28,6 +28,17 @@ _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 class MalformedError(Exception):
     """The text is not a whole call, or not a whole value. It never reaches the caller."""
+
+
+class WrittenFloat(float):
+    """A number with its spelling, since a schema may say that `3.10` is a string."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
 
 
 class Notation:
@@ -59,7 +70,7 @@ class Notation:
             if not any(number.groups()):
                 return int(number[0]), number.end()
             if math.isfinite(float(number[0])):
-                return float(number[0]), number.end()
+                return WrittenFloat(number[0]), number.end()
         for word, value in self._words.items():
             if text.startswith(word, start):
                 return value, start + len(word)
