@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import pickle
+import threading
 import time
 
 import numpy as np
@@ -281,6 +282,28 @@ def test_a_tokenizer_goes_with_the_model_that_a_trainer_has_just_replaced(files,
         adapter.save_pretrained(tmp_path, overwrite=False)
     adapter.save_pretrained(tmp_path)
     assert AutoTokenizer.from_pretrained(tmp_path).encode("the cat") == adapter.encode("the cat")
+
+
+def test_a_save_between_the_two_writes_of_another_mixes_nothing(files, tmp_path, monkeypatch):
+    from tokenry_adapters._transformers import saving
+
+    first, second = (as_transformers(tiny.load(files, case)) for case in ("bpe-json", "unigram"))
+    first.split_special_tokens = True  # this takes a second write
+    rival = threading.Thread(
+        target=second.save_pretrained, args=[tmp_path], kwargs={"overwrite": True}
+    )
+    atomic_file = saving.atomic_file
+
+    def let_the_rival_try(path):
+        monkeypatch.setattr(saving, "atomic_file", atomic_file)
+        rival.start()
+        rival.join(0.5)
+        return atomic_file(path)
+
+    monkeypatch.setattr(saving, "atomic_file", let_the_rival_try)
+    first.save_pretrained(tmp_path)
+    rival.join()
+    assert get_tokenizer(tmp_path).fingerprint == second.to_tokenry().fingerprint
 
 
 def test_the_callers_tokens_stay_its_own_through_an_edit_of_the_backend(files):

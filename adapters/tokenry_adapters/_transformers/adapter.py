@@ -14,7 +14,7 @@ from tokenry_adapters._transformers.call import encode
 from tokenry_adapters._transformers.chat import chat_inputs, read_chats, template_variables
 from tokenry_adapters._transformers.holder import Holder
 from tokenry_adapters._transformers.loading import our_options
-from tokenry_adapters._transformers.saving import save
+from tokenry_adapters._transformers.saving import save, turn_to_save
 from tokenry_adapters._transformers.vocabulary import VocabularyMethods
 
 _BACKEND_NAMES = ("backend_tokenizer", "_tokenizer", "decoder")
@@ -265,7 +265,8 @@ class TransformersAdapter(VocabularyMethods):
         if "://" in str(save_directory):
             _refused("way to save to a URL", "Use to_tokenry().save(url)")
         folder = Path(save_directory).expanduser()
-        return tuple(map(str, save(self._holder, self, folder, overwrite)))
+        with turn_to_save(folder):
+            return tuple(map(str, save(self._holder, self, folder, overwrite)))
 
     def save_vocabulary(self, *arguments: Any, **keywords: Any) -> NoReturn:
         _refused("save_vocabulary", "Use save_pretrained")

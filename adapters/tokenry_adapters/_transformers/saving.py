@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from transformers import PreTrainedTokenizerBase
 
 from tokenry import (
@@ -16,12 +19,22 @@ from tokenry import (
     from_files,
     get_tokenizer,
 )
-from tokenry.plugin import atomic_file
+from tokenry.plugin import atomic_file, cache_dir
 from tokenry_adapters._transformers.config import CONFIG_FILE, changed_keys, with_state
 from tokenry_adapters._transformers.holder import Holder
 
 _SETTINGS = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
 _WEIGHTS = ("*.safetensors", "*model*.bin")
+
+
+@contextmanager
+def turn_to_save(folder: Path) -> Iterator[None]:
+    """Wait for other saves to this folder, as from a job's other ranks. Each writes twice."""
+    name = hashlib.sha256(bytes(folder.resolve())).hexdigest()
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):  # the cache may be read-only, or lack locks
+            held.enter_context(FileLock(cache_dir() / "locks" / name))
+        yield
 
 
 def save(
