@@ -190,6 +190,6 @@ def test_side_files_are_passed_over(tmp_path, side_file):
 @pytest.mark.parametrize("name", ["m-MTP-Q4_0.gguf", "m-imatrix-Q4_0.gguf"])
 def test_a_whole_model_may_have_such_a_word_in_its_name(tmp_path, name):
     write_gguf(tmp_path / name, tiny_bpe())
-    for side_file in ("mmproj-F16.gguf", "imatrix.gguf"):
+    for side_file in ("mmproj-F16.gguf", "imatrix.gguf", "mtp-m-Q8_0.gguf"):
         (tmp_path / side_file).write_bytes(b"never read")
     assert get_tokenizer(tmp_path).encode("hello") == [259]

@@ -22,6 +22,7 @@ def choose(names: Sequence[str]) -> str | None:
     """Return one file of a model that comes at several precisions, or None for several models."""
     # A repository may hold nothing but side files, and a whole model may have "MTP" in its name.
     models = [name for name in names if not _lacks_tokenizer(name)] or names
+    models = [name for name in models if not _DRAFT.match(_base(name))] or models
     models = [name for name in models if not _DRAFT.search(_base(name))] or models
     if len({_model_name(name) for name in models}) > 1:
         return None
