@@ -103,6 +103,15 @@ def test_a_change_may_be_saved_over_its_original_but_not_the_reverse(change, eac
     assert get_tokenizer(tmp_path).fingerprint == change(each).fingerprint
 
 
+@pytest.mark.parametrize("case", ["sp-llama", "bpe-ranks"])
+def test_a_conversion_may_be_saved_again(case, files, tmp_path):
+    tok = tiny.load(files, case)
+    tok.save(tmp_path, format="tokenizer.json")
+    before = contents(tmp_path)
+    tok.save(tmp_path, format="tokenizer.json")
+    assert contents(tmp_path) == before
+
+
 def test_a_save_does_not_undo_an_option_unasked(files, tmp_path):
     tiny.load(files, "unigram", lowercase=True).save(tmp_path)
     with pytest.raises(StorageError, match="lowercase"):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path, PurePath
 
-from tokenry import StorageError, Tokenizer, TokenryError
+from tokenry import StorageError, Tokenizer, TokenryError, from_files
 from tokenry.plugin import (
     CALLER,
     ROLES,
@@ -34,6 +34,7 @@ from tokenry_pretrained._saving.files import (
     added_tokens_decoder,
     encoded,
     is_our_key,
+    to_files,
     vocabulary_and_config,
 )
 from tokenry_pretrained._saving.parts import TokenizerParts
@@ -217,7 +218,10 @@ class _Target:
         for name, token_id in theirs.settings.added_ids().items():
             if self._parts.added_ids.get(name) != token_id:
                 yield "it", f"the token {name!r:.80}"
-        ours = self._tokenizer.explain().settings
+        # A conversion has the settings of its new format, such as a pattern.
+        is_converted = self._parts.backend is not self._tokenizer.loaded_backend
+        saved = from_files(to_files(self._parts)) if is_converted else self._tokenizer
+        ours = saved.explain().settings
         meant = {"added_tokens", *self._changed, *settings.metadata}
         if self._changed:  # it follows roles, languages and more
             meant.add("template")
