@@ -39,8 +39,9 @@ def unigram(folder, *normalizers, **changes):
     return get_tokenizer(write_json(folder, content))
 
 
-def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path):
-    tok = unigram(tmp_path).with_roles(eos_token="</s>")
+@pytest.mark.parametrize("end", ["</s>", "[EOS]"])
+def test_a_unigram_tokenizer_keeps_its_ids_and_added_tokens(tmp_path, end):
+    tok = unigram(tmp_path).with_roles(eos_token=end)
     library = assert_library_agrees(tok, tmp_path / "out")
     assert (library.eos_id(), library.bos_id(), library.unk_id()) == (6, -1, 0)
 

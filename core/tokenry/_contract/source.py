@@ -112,6 +112,7 @@ class Source(NamedTuple):
         pipeline: A `tokenry_pretrained.Pipeline` with all settings applied, for a vocabulary
             in the shape of `tokenizer.json`, or else None.
         rules: The names of what the model's family does to the file.
+        roles: For a format's `write`, each role's token.
     """
 
     file: SourceFile
@@ -119,3 +120,4 @@ class Source(NamedTuple):
     options: Mapping[str, Any]
     pipeline: Any = None
     rules: frozenset[str] = frozenset()
+    roles: Mapping[str, str] = {}

@@ -35,6 +35,7 @@ def write(source: Source, added: Mapping[AddedToken, int]) -> Written:
 
     proto = _proto.Model()
     _set_pieces(proto, model, added, _user_defined(pipeline, model))
+    _set_roles(proto, source.roles, added)
     _set_normalizer(proto, pipeline)
     objection = next(_objections(pipeline, proto), None)
     return Written({_NAME: proto.SerializeToString()}, objection=objection)
@@ -114,10 +115,15 @@ def _set_pieces(
     trainer.model_type = _proto.UNIGRAM if is_unigram else _proto.BPE
     trainer.vocab_size, trainer.byte_fallback = len(entries), bool(model.get("byte_fallback"))
     trainer.unk_id, trainer.unk_piece = unknown_id, entries[unknown_id][0].encode()
+
+
+def _set_roles(proto: Any, roles: Mapping[str, str], added: Mapping[AddedToken, int]) -> None:
+    """Name the control pieces that the library's `bos_id()` and its like return."""
     controls = {token.content: token_id for token, token_id in added.items() if token.special}
-    trainer.bos_id, trainer.eos_id, trainer.pad_id = (
-        controls.get(name, -1) for name in ("<s>", "</s>", "<pad>")
-    )
+    for role, usual in {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}.items():
+        name = roles.get(f"{role}_token", usual)
+        setattr(proto.trainer, f"{role}_id", controls.get(name, -1))
+        setattr(proto.trainer, f"{role}_piece", name.encode())
 
 
 def _scored_by_merges(model: Step) -> dict[int, tuple[str, float]]:

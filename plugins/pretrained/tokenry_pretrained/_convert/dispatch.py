@@ -108,7 +108,8 @@ def _written(parts: TokenizerParts, format: Format) -> tuple[TokenizerParts, Wri
     """Return the tokenizer with what a format writes for its source."""
     assert format.write is not None
     with plugin_errors(f"format {format.name!r}", parts.backend.source.file.location):
-        written = format.write(parts.backend.source, parts.settings.added)
+        with_roles = parts.backend.source._replace(roles=parts.settings.roles)
+        written = format.write(with_roles, parts.settings.added)
         first, *others = (SourceFile(name, data) for name, data in written.files.items())
     first.format = format.name
     # A file that leaves the space after an added token to its folder gets the source's way.
