@@ -254,3 +254,17 @@ def test_results_find_calls_that_each_have_a_stop_token():
     history = [QUESTION, assistant("", call("get-time", "call00001"), call(call_id="call00002"))]
     whole = tok.encode_chat([*history, result(1), result(2)], add_generation_prompt=True)
     assert tok.continue_chat(tok.encode_chat(history), [result(1), result(2)]) == whole
+
+
+@pytest.mark.parametrize("system", ["Be brief.", "Be /fast and brief."])
+@pytest.mark.parametrize("begun", ["'' if FAST else '<think>'", "'<think></think>' if FAST"])
+def test_a_switch_is_not_guessed_from_what_every_answer_starts_with(system, begun):
+    begun = begun.replace("FAST", "'/fast' in messages[0].content")
+    tok = chat(
+        "<|turn|>{{ m.role }}\n{{ '<think></think>' if m.role == 'assistant' }}{{ m.content }}<|end|>"
+        if "</think>" in begun
+        else "<|turn|>{{ m.role }}\n{{ m.content }}<|end|>",
+        prompt=f"<|turn|>assistant\n{{{{ {begun} }}}}",
+    )
+    history = [{"role": "system", "content": system}, QUESTION, assistant("h3re")]
+    assert_continues(tok, history, [NEXT])

@@ -79,9 +79,7 @@ class History:
 
     def has_switch(self, switch: Switch) -> bool:
         """Say whether the history was written with a switch such as `/no_think`."""
-        markers = self._learnt.markers
-        last_turn, _ = self._learnt.turns.last_turn(self._ids, self._end)
-        return switch.is_on(self._ids, markers.spell(last_turn), markers)
+        return switch.is_in(self._ids, self._end)
 
     @cached_property
     def _grammar(self) -> Grammar | None:
