@@ -135,6 +135,21 @@ def test_calls_get_ids_if_the_template_needs_them():
     assert ids_written("{% set _ = id + '' %}", calls, results) == ["call00001", "call00002"] * 2
 
 
+def test_a_result_without_an_id_goes_to_the_call_of_its_name():
+    calls = [{"name": name, "arguments": {}} for name in "fg"]
+    results = [{"role": "tool", "name": name, "content": "rain"} for name in "gf"]
+    ids = ids_written("{% set _ = id + '' %}", calls, results)
+    assert ids == ["call00001", "call00002", "call00002", "call00001"]
+
+
+def test_calls_get_ids_if_the_template_finds_a_results_call_by_them():
+    calls = "messages | selectattr('tool_calls') | map(attribute='tool_calls') | sum(start=[])"
+    place = f"{{% for c in {calls} %}}{{{{ loop.index if c.id == m.tool_call_id }}}}{{% endfor %}}"
+    template = each_message(by_role(user=TEXT, assistant=each_call(CALL), tool=f"({place}){TEXT}"))
+    round_ = [assistant("", tool_calls=[call()["function"]]), {"role": "tool", "content": "rain"}]
+    assert re.findall(r"\((.*?)\)", rendered(template, [user("a"), *round_ * 2])) == ["1", "2"]
+
+
 def test_a_result_cannot_spell_a_token_that_the_template_puts_together():
     calls = each_call("{{ '<{}>'.format('call') }}" + CALL)
     template = each_message(HEADER + TEXT + calls + END)

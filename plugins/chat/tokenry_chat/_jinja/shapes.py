@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tokenry import ChatError
 from tokenry_chat._jinja import probes
-from tokenry_chat._jinja.call_ids import short_id, with_ids
+from tokenry_chat._jinja.call_ids import short_id, with_ids, without_ids
 from tokenry_chat._jinja.probes import NAME, OTHER_TEXT, QUESTION, TEXT, UNREAD, VALUE
 from tokenry_chat._jinja.template import Template
 from tokenry_chat._messages import MEDIA, Message, is_parts, map_leaves, text_of, text_part
@@ -221,18 +221,27 @@ class Shapes:
 
     @cached_property
     def _id_spelling(self) -> Callable[[Any], str] | None:
-        """How to spell each call's id, for a template that refuses long ones or missing ones."""
-
-        def is_taken(*messages: Message) -> bool:
-            return bool(self.tried(list(map(self._fit, [QUESTION, *messages])), tools=probes.TOOLS))
-
-        call, result = probes.call(), probes.result()
-        if not is_taken(call, result):
+        """How to spell each call's id, for a template that refuses long ones or needs some."""
+        one_round = [probes.call(), probes.result()]
+        if not self._prompt_after_question(one_round):
             return None
-        if not is_taken(*with_ids([call, result], lambda given: f"call_{given}")):
+        if not self._prompt_after_question(with_ids(one_round, lambda given: f"call_{given}")):
             return short_id
-        del call["tool_calls"][0]["id"], result["tool_call_id"], result["name"]
-        return None if is_taken(call, result) else lambda given: given
+        del one_round[1]["name"]
+        is_refused = not self._prompt_after_question(without_ids(one_round))
+        return (lambda given: given) if is_refused or self._pairs_by_id() else None
+
+    def _pairs_by_id(self) -> bool:
+        """Say whether the template writes no ids, and yet finds each result's call by them."""
+        calls = probes.call(2)
+        calls["tool_calls"][1]["function"] = {"name": "g", "arguments": {}}
+        messages = [calls, probes.result(0), probes.result(1) | {"name": "g"}]
+        prompt = self._prompt_after_question(messages)
+        is_changed = self._prompt_after_question(without_ids(messages)) != prompt
+        return is_changed and calls["tool_calls"][0]["id"] not in prompt
+
+    def _prompt_after_question(self, messages: list[Message]) -> str:
+        return self.tried(list(map(self._fit, [QUESTION, *messages])), tools=probes.TOOLS)
 
     @cached_property
     def writes_ids_for_names(self) -> bool:
