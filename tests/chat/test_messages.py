@@ -272,6 +272,7 @@ BROKEN_CALL = call() | {"function": {"name": "f", "arguments": '{"city": '}}
         (each_message(TEXT), [result([{"rows": 3, "columns": 2}, IMAGE])], {}, "without a 'type'"),
         (each_message(TEXT), [result([FILE])], {}, "'file'"),
         (each_message(TEXT), [assistant(None, audio={"id": "a"})], {}, "another key"),
+        (each_message(TEXT), [user("a") | {"images": ["aGk="]}], {}, "beside its content"),
         (
             each_message(TEXT, FUNCTIONS_ONLY),
             [user("a")],

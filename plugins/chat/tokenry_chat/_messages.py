@@ -87,6 +87,11 @@ def _clean(message: Message, index: int, call_names: dict[Any, str]) -> Message:
     role = message["role"] = _ROLES.get(role.lower(), role)
     if "content" not in message and any(map(message.get, _OTHER_KEYS_OF_TEXT)):
         raise ChatError(f"Message {index} has its text under another key. Put it in 'content'.")
+    if message.get("images"):  # as in Ollama's requests
+        raise ChatError(
+            f"Message {index} has 'images' beside its content, where a template would drop them. "
+            "Give each as a part of the content, such as {'type': 'image', 'image': …}."
+        )
     if refusal := message.pop("refusal", None):
         message["content"] = message.get("content") or refusal
     message["content"] = _clean_content(message.get("content", ""), is_result=role not in SPEAKERS)
