@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import Bench, Figure
-from libraries import Files
+from libraries import Files, cores
 from models import HUB_IDS
 from report import Table
 from texts import head
@@ -24,12 +24,12 @@ def sentencepiece_models(bench: Bench) -> Iterator[Table]:
     size = bench.megabytes(16)
     about = (
         f"{size:g} MB of documents, an eighth of that as lines, and an eighth again to sample. "
-        "By processor time, and with no cache warm."
+        "No cache is warm."
     )
     batch, line, sampling = (
         Table(title, f"{note} {about}", "tokenry", ["sentencepiece", "tokenizers"])
         for title, note in (
-            ("A batch from a .model file, MB/s", "Documents, on one thread, to buffers of ids."),
+            ("A batch from a .model file, MB/s", "Documents, on every core, to buffers of ids."),
             ("A line from a .model file, MB/s", "One call for each line, to lists of ids."),
             ("Sampling, MB/s", f"A batch of lines, with alpha or dropout {ALPHA}."),
         )
@@ -57,7 +57,7 @@ def _model_file(files: Files) -> str:
 def _race(
     bench: Bench, texts: list[str], entrants: dict[str, Entrant], checks: bool = True
 ) -> dict[str, Figure]:
-    """Time the entrants in turns, in processor time, and compare our ids with sentencepiece's."""
+    """Time the entrants in turns, and compare our ids with sentencepiece's."""
     megabytes = sum(len(text.encode()) for text in texts) / 1e6
     figures = {name: Figure() for name in bench.libraries(*entrants)}
     rows = {}
@@ -66,9 +66,9 @@ def _race(
             work = entrants[name]()
             # As `timeit` does, so that no entrant pays for collecting another's lists.
             gc.disable()
-            start = time.process_time()
+            start = time.perf_counter()
             rows[name] = work()
-            figure.runs.append(megabytes / (time.process_time() - start))
+            figure.runs.append(megabytes / (time.perf_counter() - start))
             gc.enable()
     if checks and rows.keys() >= {"tokenry", "sentencepiece"}:
         pairs = zip(rows["tokenry"], rows["sentencepiece"], strict=True)
@@ -91,11 +91,9 @@ def _library(model: str) -> Any:
 
 def _batch_entrants(model: str, texts: list[str]) -> dict[str, Entrant]:
     return {
-        "tokenry": lambda: partial(
-            _ours(model).encode_batch, texts, parse_special=False, threads=1
-        ),
+        "tokenry": lambda: partial(_ours(model).encode_batch, texts, parse_special=False),
         "sentencepiece": lambda: partial(
-            _library(model).encode, texts, num_threads=1, return_type="numpy"
+            _library(model).encode, texts, num_threads=cores(), return_type="numpy"
         ),
     }
 
@@ -117,11 +115,11 @@ def _sampling_entrants(model: str, files: Files, lines: list[str]) -> dict[str, 
         tok = _ours(model)
         strength = {"dropout": DROPOUT} if tok.backend == "bpe" else {"alpha": ALPHA}
         sampler = tok.with_sampling(**strength)
-        return partial(sampler.encode_batch, lines, parse_special=False, threads=1)
+        return partial(sampler.encode_batch, lines, parse_special=False)
 
     def library() -> Callable[[], Any]:
         options = {"enable_sampling": True, "alpha": ALPHA, "nbest_size": -1}
-        return partial(_library(model).encode, lines, num_threads=1, **options)
+        return partial(_library(model).encode, lines, num_threads=cores(), **options)
 
     def rust() -> Callable[[], Any]:
         import tokenizers
