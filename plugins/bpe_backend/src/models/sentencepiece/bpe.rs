@@ -10,12 +10,13 @@ impl SentencePiece {
     /// Appends the found ids of a text, making only the merges that `judge` allows.
     pub fn merge_some(
         &self,
-        Normalized { text, .. }: Normalized,
+        normalized: Normalized,
         Memory { merger, bounds, .. }: &mut Memory,
         judge: impl Fn(Symbol) -> Verdict,
         out: &mut Vec<u32>,
     ) {
-        for word in self.breaks.bounds(text, bounds).windows(2) {
+        let text = normalized.text;
+        for word in self.breaks.bounds(normalized, bounds).windows(2) {
             self.merge_word(text, word[0] as usize..word[1] as usize, merger, &judge, out);
         }
     }

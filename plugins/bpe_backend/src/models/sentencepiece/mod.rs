@@ -166,7 +166,7 @@ impl SentencePiece {
         let cache = self.cache.table();
         let context = Context { cache: &cache, text: text.padded };
         let Memory { lattice, merger, bounds, misses } = memory;
-        let bounds = self.breaks.bounds(text.text, bounds);
+        let bounds = self.breaks.bounds(text, bounds);
         if self.is_unigram {
             self.find_likeliest(&context, bounds, misses, lattice, out);
         } else {

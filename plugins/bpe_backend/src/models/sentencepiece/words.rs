@@ -3,39 +3,50 @@
 
 use std::convert::Infallible;
 
-use super::{MARK, PieceType, Pieces};
+use super::{Normalized, PieceType, Pieces};
+use crate::base::cpu::{Portable, Vector, bits, block, lowest};
 use crate::models::hits::{BLOCK, encode_block};
 use crate::models::misses::{Context, Misses};
 
-/// Stands for any byte of `▁`, whose own bytes are in many other characters. No UTF-8 has it.
-const IN_MARK: u8 = 0xFF;
-
-/// A bit for each two bytes that are neighbours in some piece, or that lie in one character.
-pub(super) struct WordBreaks(Box<[u64; 1 << 10]>);
+/// The characters that are neighbours in some piece, as a bit for the hash of each such pair.
+///
+/// A pair that shares a bit by chance only makes a word longer.
+pub(super) struct WordBreaks {
+    joined: Vec<u64>,
+}
 
 impl WordBreaks {
     pub fn new(pieces: &Pieces) -> Self {
-        let mut joined = Box::new([0u64; 1 << 10]);
-        for before in 0..256 {
-            joined[before * 4 + 2] = u64::MAX; // the bytes 0x80 to 0xBF continue a character
-        }
-        let tokens = pieces.compiled.tokens();
+        const BITS_FOR_A_PIECE: usize = 16;
+        let (tokens, mut padded) = (pieces.compiled.tokens(), Vec::new());
+        let mut joined = vec![0; (tokens.size() * BITS_FOR_A_PIECE / 64).next_power_of_two()];
+        let last_word = joined.len() - 1;
         for id in (0..tokens.size()).filter(|&id| pieces.types[id] != PieceType::Hidden) {
-            for_each_pair(tokens.at(id), |_, pair| joined[pair / 64] |= 1 << (pair % 64));
+            let piece = tokens.at(id);
+            piece.clone_into(&mut padded);
+            padded.extend([0; 4]);
+            for_each_pair(&padded, piece.len(), |_, hash| {
+                joined[(hash / 64) & last_word] |= 1 << (hash % 64);
+            });
         }
-        Self(joined)
+        Self { joined }
     }
 
     /// Returns zero, and then the end of each word of a text. `buffer` is working memory.
-    pub fn bounds<'a>(&self, text: &[u8], buffer: &'a mut Vec<u32>) -> &'a [u32] {
+    pub fn bounds<'a>(
+        &self,
+        Normalized { text, padded }: Normalized,
+        buffer: &'a mut Vec<u32>,
+    ) -> &'a [u32] {
         if buffer.len() < text.len() + 2 {
             buffer.resize(text.len() + 2, 0);
         }
         // Each place is written, and is kept only if it is a break: a branch would be mispredicted.
-        let (bounds, joined, mut count) = (&mut buffer[..], &*self.0, 1);
-        for_each_pair(text, |at, pair| {
+        let (bounds, joined, mut count) = (&mut buffer[..], &self.joined[..], 1);
+        for_each_pair(padded, text.len(), |at, hash| {
+            let is_apart = joined[(hash / 64) & (joined.len() - 1)] >> (hash % 64) & 1 == 0;
             bounds[count] = at as u32;
-            count += usize::from(joined[pair / 64] >> (pair % 64) & 1 == 0);
+            count += usize::from(is_apart);
         });
         bounds[count] = text.len() as u32;
         &bounds[..count + usize::from(!text.is_empty())]
@@ -64,18 +75,56 @@ pub(super) fn look_up(
     }
 }
 
-/// Visits each place inside a text, with the bytes on its two sides as one number.
+/// Visits each place between two characters of the first `len` bytes, with a hash of the two.
+/// `padded` has four bytes more.
 #[inline(always)]
-fn for_each_pair(text: &[u8], mut visit: impl FnMut(usize, usize)) {
-    let mark = u32::from_be_bytes([0, MARK[0], MARK[1], MARK[2]]);
-    let byte = |at: usize| u64::from(text.get(at).copied().unwrap_or(0));
-    // The three bytes before a place, and the three after it.
-    let mut window = byte(0) << 16 | byte(1) << 8 | byte(2);
-    for at in 1..text.len() {
-        window = window << 8 | byte(at + 2);
-        let (left, right) = ((window >> 24) as u32 & 0xFF_FFFF, window as u32 & 0xFF_FFFF);
-        let before = if left == mark { IN_MARK } else { left as u8 };
-        let after = if right == mark { IN_MARK } else { (right >> 16) as u8 };
-        visit(at, usize::from(before) << 8 | usize::from(after));
+fn for_each_pair(padded: &[u8], len: usize, mut visit: impl FnMut(usize, usize)) {
+    /// By the high half of a character's first byte, a mask of its bytes.
+    const OWN_BYTES: [u32; 16] = {
+        let mut masks = [0xFF; 16];
+        (masks[0xC], masks[0xD], masks[0xE], masks[0xF]) = (0xFFFF, 0xFFFF, 0xFF_FFFF, u32::MAX);
+        masks
+    };
+    let character = |at: usize| {
+        let bytes: [u8; 4] = padded[at..at + 4].try_into().expect("there are four");
+        u64::from(u32::from_le_bytes(bytes) & OWN_BYTES[usize::from(bytes[0] >> 4)])
+    };
+    let mut before = character(0);
+    for start in (1..len).step_by(64) {
+        let continuations = Portable.within64(&block(&padded[start..]), 0x80, 0xBF);
+        for at in bits(!continuations & lowest(len - start)).map(|bit| start + bit) {
+            let after = character(at);
+            let hash = (before << 32 | after).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 36;
+            visit(at, hash as usize);
+            before = after;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pairs(text: &str) -> Vec<(usize, usize)> {
+        let mut found = Vec::new();
+        let padded = [text.as_bytes(), &[0; 4]].concat();
+        for_each_pair(&padded, text.len(), |at, hash| found.push((at, hash)));
+        found
+    }
+
+    #[test]
+    fn a_pair_has_the_same_hash_in_a_text_as_alone() {
+        // Eleven bytes, so that each kind of character meets the edge of a block in every way.
+        let text = "a▁é\0🦊".repeat(64);
+        let characters: Vec<_> = text.char_indices().collect();
+        let alone = characters.windows(2).map(|pair| {
+            let [(_, hash)] = pairs(&String::from_iter([pair[0].1, pair[1].1]))[..] else {
+                panic!("two characters have one place between them")
+            };
+            (pair[1].0, hash)
+        });
+        assert_eq!(pairs(&text), alone.collect::<Vec<_>>());
+        assert_ne!(pairs("東京"), pairs("東亰"));
+        assert!(pairs("").is_empty());
     }
 }
