@@ -177,3 +177,17 @@ def test_a_regex_that_the_library_has_no_room_for_is_a_clear_error(failure, tmp_
         pytest.raises(DeclinedError, match="too large or too deeply nested"),
     ):
         load(path, "python", pattern="never compiled")
+
+
+@pytest.mark.parametrize("name", [name for name in KNOWN if name != "falcon"])
+def test_a_special_token_that_the_pattern_cuts_needs_no_guard(name, tmp_path):
+    """Qwen's GGUF files call the ordinary token `</s>` special, and a guard costs speed."""
+    model = byte_model("</", "</s", "</s>", merges=[["<", "/"], ["</", "s"], ["</s", ">"]])
+    path = write_json(tmp_path, pipeline(model, pre_tokenizer=KNOWN[name]))
+    reference = tokenizers.Tokenizer.from_file(str(path))
+    texts = [f"{text}</s>{text}" for text in random_texts(50, seed=name)]
+    expected = [encoding.ids for encoding in reference.encode_batch(texts)]
+    ours = load(path, "native").with_roles(eos_token="</s>")
+    assert ours.encode_batch(texts, parse_special=False).tolist() == expected
+    assert not any(ours.eos_id in ids for ids in expected)
+    assert type(ours._codec.engine_for(False)) is type(ours._codec.engine_for(True))

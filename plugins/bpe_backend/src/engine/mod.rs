@@ -28,7 +28,7 @@ use crate::base::cpu::{Cpu, Vector, with_vector};
 use crate::base::text::Text;
 use crate::models::{Algorithm, PieceEncoder, Workbench};
 use crate::normalize::{Buffers, Normalizers};
-use crate::split::{PreTokenizer, Prepend, Segment, Words};
+use crate::split::{PreTokenizer, Prepend, Scanner, Segment, Words};
 
 /// A thread keeps its working memory only after a text of at most so many characters.
 const MAX_KEPT_TEXT: usize = 1 << 18;
@@ -210,6 +210,13 @@ impl Pipeline {
             return id == model.unknown
                 || fits_a_word(&name)
                 || name.strip_prefix(&model.prefix).is_some_and(fits_a_word);
+        }
+        if let Algorithm::ByteBpe = &self.model.algorithm
+            && let Some(PreTokenizer::Scanner(_)) = self.components.pre_tokenizers.last()
+            && let Some(token) = self.model.compiled.tokens().get(id as usize)
+            && token.windows(2).any(|pair| Scanner::always_parts(pair[0], pair[1]))
+        {
+            return false;
         }
         self.model.can_emit(id)
     }

@@ -61,6 +61,11 @@ pub(super) enum Family {
 }
 
 impl Scanner {
+    /// Whether every known pattern cuts between these two bytes, as it does in `</s>`.
+    pub fn always_parts(before: u8, after: u8) -> bool {
+        before.is_ascii_alphabetic() && after.is_ascii_punctuation() && after != b'\''
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         // llama.cpp's variant of a pattern has that pattern's name behind this prefix.
         let variant = name.strip_prefix("gguf ");
