@@ -127,6 +127,13 @@ def test_real_models_match_sentencepiece(name, backend, engine):
     assert ours.to_files() == library.to_files()
 
 
+def test_a_score_of_zero_merges_before_one_of_minus_zero(engine, tmp_path):
+    scores = {"a": -1, "b": -1, "c": -1, "ab": -0.0, "bc": 0.0}
+    path = written(tmp_path, make_model("bpe", scores, [], add_dummy_prefix=False))
+    expected = sentencepiece.SentencePieceProcessor(model_file=str(path)).encode("abc")
+    assert load(path, engine).encode("abc") == expected
+
+
 def test_the_running_sum_of_a_long_text_breaks_ties_as_in_sentencepiece():
     path, rng = shared("sentencepiece/xlnet_base_cased.model"), random.Random(0)
     # "0" + "00" and "00" + "0" have the same score, but for rounding.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -132,7 +133,9 @@ class SentencePieceModel:
 
         def rank_of(left: str, right: str) -> float | None:
             if left + right in self._normal and self._user_defined.isdisjoint((left, right)):
-                return -self._normal[left + right]
+                score = self._normal[left + right]
+                # The library puts 0.0 before -0.0, so each becomes the least number of its sign.
+                return -(score or math.copysign(math.ulp(0), score))
             return None
 
         def judge(made: Symbol) -> Verdict:
