@@ -129,6 +129,13 @@ def test_byte_tokens_overtake_an_unknown_token_as_in_tokenizers(engine, tmp_path
     assert ours.annotate("中é").offsets == [(1, 2), (1, 2), (0, 1)]
 
 
+@pytest.mark.parametrize("backend", ["bpe", "hf"])
+def test_a_word_end_is_a_space_in_the_middle_of_a_text(backend, tmp_path):
+    content = characters("a</w>", "b") | {"decoder": {"type": "BPEDecoder", "suffix": "</w>"}}
+    tok = get_tokenizer(write_json(tmp_path, content), backend=backend)
+    assert tok.token_bytes(1) + tok.token_bytes(2) == reference_for(content).decode([1, 2]).encode()
+
+
 def test_a_character_without_any_token_is_an_error_on_unigram(engine, tmp_path):
     ours = load(write_json(tmp_path, unigram([["a", -1]], unk_id=None)), engine, "unigram")
     assert ours.encode("aa") == [1, 1]

@@ -35,6 +35,8 @@ class TokenBytes(dict[int, bytes]):
         kinds = [step["type"] for step in steps]
         self._byte_level = kinds == ["ByteLevel"]
         self._byte_fallback = "ByteFallback" in kinds
+        # That decoder drops the last token's word end, which in the middle of a text is a space.
+        self._following = [_FILLER] if "BPEDecoder" in kinds else []
         after_fuse = steps[kinds.index("Fuse") + 1 :] if "Fuse" in kinds else []
         # Some decoders look at the last token, or across tokens. Those decode the whole text.
         looks_across = bool({"BPEDecoder", "CTC", "ByteLevel"} & set(kinds))
@@ -64,7 +66,9 @@ class TokenBytes(dict[int, bytes]):
         data = self._raw(token_id)
         if data is None:
             before = self._join([_FILLER])
-            data = self._join([_FILLER, self._token(token_id)]).removeprefix(before).encode()
+            after = self._join([_FILLER, *self._following]).removeprefix(before)
+            text = self._join([_FILLER, self._token(token_id), *self._following])
+            data = text.removeprefix(before).removesuffix(after).encode()
         self[token_id] = data
         return data
 
