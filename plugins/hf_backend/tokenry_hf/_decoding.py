@@ -10,6 +10,7 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -62,11 +63,16 @@ class TokenBytes(dict[int, bytes]):
         byte = self._byte_fallback and _BYTE_TOKEN.fullmatch(token)
         return bytes.fromhex(byte[1]) if byte else None
 
+    @cached_property
+    def _filler_texts(self) -> tuple[str, str]:
+        """What the fillers before and after a token decode to."""
+        before = self._join([_FILLER])
+        return before, self._join([_FILLER, *self._following]).removeprefix(before)
+
     def __missing__(self, token_id: int) -> bytes:
         data = self._raw(token_id)
         if data is None:
-            before = self._join([_FILLER])
-            after = self._join([_FILLER, *self._following]).removeprefix(before)
+            before, after = self._filler_texts
             text = self._join([_FILLER, self._token(token_id), *self._following])
             data = text.removeprefix(before).removesuffix(after).encode()
         self[token_id] = data
