@@ -85,5 +85,10 @@ def tokenry_training() -> Any:
 
 
 @_hookspec
+def tokenry_parsers() -> Any:
+    """Return what finds the texts in JSON Lines and CSV outside the GIL, for `tokenry_tools`."""
+
+
+@_hookspec
 def tokenry_html(value: object) -> str | None:
     """Return the HTML with which a notebook shows a tokenizer, an encoding or a chat."""

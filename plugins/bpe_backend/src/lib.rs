@@ -12,6 +12,7 @@
 //! | `engine` | In which order does all that happen, for a text or a batch? |
 //! | `sampling` | How is a text encoded in a random one of its ways? |
 //! | `train` | Which words are there in a corpus, and which pairs in them? |
+//! | `records` | Which texts are there in a block of JSON Lines or CSV? |
 //! | `arrow` | How do columns come in and go out through Arrow's C interface? |
 //! | `python` | What does Python see? |
 
@@ -22,6 +23,7 @@ pub mod models;
 pub mod normalize;
 #[cfg(feature = "python")]
 mod python;
+pub mod records;
 pub mod sampling;
 pub mod split;
 pub mod train;

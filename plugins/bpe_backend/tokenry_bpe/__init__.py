@@ -12,7 +12,7 @@ from tokenry_bpe._hooks import tokenry_formats
 if TYPE_CHECKING:
     from tokenry.plugin import Trainer
 
-__all__ = ["tokenry_formats", "tokenry_loaders", "tokenry_trainers"]
+__all__ = ["tokenry_formats", "tokenry_loaders", "tokenry_parsers", "tokenry_trainers"]
 
 _BPE_FILES = ("tokenizer.json", "vocab.json", "merges.txt", "tekken.json", "*.tiktoken", "*.model")
 # What the folder around a SentencePiece model may say.
@@ -35,6 +35,14 @@ def tokenry_trainers() -> list[Trainer]:
     from tokenry_bpe._train import TRAINER
 
     return [TRAINER]
+
+
+@hookimpl
+def tokenry_parsers() -> Any:
+    """Offer the kernel's parsers of JSON Lines and CSV, if the kernel is in use."""
+    from tokenry_bpe._engines import parsers
+
+    return parsers()
 
 
 def _loader(model: str, patterns: tuple[str, ...], options: tuple[str, ...] = ()) -> Loader:

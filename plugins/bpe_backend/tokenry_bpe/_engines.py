@@ -57,6 +57,13 @@ def is_slow(source: Source) -> bool:
         return False  # `load` gives the reason.
 
 
+def parsers() -> Any:
+    """Return the kernel's parsers of records, or None without the kernel."""
+    if _forced() == "python" or _kernel_failure():
+        return None
+    return import_module(_KERNEL).Parsers
+
+
 def load(source: Source) -> Backend:
     """Build the backend for a source."""
     if source.file.format == "sentencepiece":

@@ -10,6 +10,8 @@ from tokenry_bpe._components import Components
 _Limits: TypeAlias = tuple[int, int, int]
 """The highest id, the most bytes in a token, and the most merges."""
 
+_Data: TypeAlias = bytes | memoryview
+
 TABLES_VERSION: int
 
 @final
@@ -146,3 +148,30 @@ class Segmenter:
     def measure(
         self, tokens: list[str], costs: list[int], threads: int
     ) -> tuple[list[int], list[int]]: ...
+
+@final
+class Parsers:
+    """Each releases the GIL. None means that the block has something which Python must read."""
+
+    @staticmethod
+    def json_texts(data: _Data, fields: Sequence[str], joiner: str) -> TextColumn | None: ...
+    @staticmethod
+    def csv_texts(
+        data: _Data, separator: int | None, quoted: bool, width: int, places: list[int], joiner: str
+    ) -> TextColumn | None: ...
+    @staticmethod
+    def last_row_end(
+        data: _Data, separator: int | None, quoted: bool, line_end: int
+    ) -> int | None: ...
+    @staticmethod
+    def count_byte(data: _Data, byte: int) -> int: ...
+    @staticmethod
+    def is_utf8(column: object) -> bool: ...
+
+@final
+class TextColumn:
+    """Texts that an engine reads through Arrow's C interface."""
+
+    def __len__(self) -> int: ...
+    def to_pylist(self) -> list[str]: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

@@ -2,7 +2,7 @@
 
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
@@ -14,7 +14,7 @@ from tokenry_tools._corpus.npy import item_size
 from tokenry_tools._corpus.options import JobOptions
 from tokenry_tools._extras import optional_module
 from tokenry_tools._inputs.batches import BadRecord, ConvertAll, convert_each, parse_block
-from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block
+from tokenry_tools._inputs.blocks import Block
 from tokenry_tools._inputs.records import Chat
 
 Data = bytes | memoryview
@@ -39,10 +39,8 @@ class BlockEncoder:
     tokenizer: Tokenizer
     options: JobOptions
     dtype: str
-    threads: int = 1
-    """The engine's threads for a block of the usual size."""
-    most_threads: int = 1
-    """The limit for a block that is one huge document."""
+    threads_for: Callable[[Block], int] | None = None
+    """How many threads the engine gets for a block. By default it is one."""
     annotate_elsewhere: ConvertAll | None = None
 
     def __call__(self, block: Block) -> Encoded:
@@ -61,7 +59,7 @@ class BlockEncoder:
                 batch.column,
                 add_special_tokens=options.add_special_tokens,
                 parse_special=options.parse_special,
-                threads=min(max(self.threads, block.size // BLOCK_BYTES), self.most_threads),
+                threads=self.threads_for(block) if self.threads_for else 1,
             )
             wide_ids, bounds = tokens.ids, tokens.bounds
         ids = _narrowed(wide_ids, dtype)

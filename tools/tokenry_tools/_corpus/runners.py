@@ -18,7 +18,7 @@ from tokenry_tools._corpus.plan import Task
 from tokenry_tools._corpus.processes import ChatProcesses, can_start_python
 from tokenry_tools._corpus.shards import Outcome, TaskRun
 from tokenry_tools._extras import missing_extra
-from tokenry_tools._inputs.blocks import BLOCK_BYTES
+from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block
 from tokenry_tools._inputs.records import Chat
 
 Advance = Callable[[int], object]
@@ -81,9 +81,7 @@ def _for_this_machine(
     encoder: BlockEncoder, input_bytes: int, workers: int, stack: ExitStack
 ) -> BlockEncoder:
     if not encoder.options.reading.chat:
-        # With fewer blocks than workers, the engine gets the idle cores.
-        threads = max(workers * BLOCK_BYTES // max(input_bytes, 1), 1)
-        return replace(encoder, threads=threads, most_threads=workers)
+        return replace(encoder, threads_for=_sharing_out(workers, input_bytes))
     if not can_start_python():
         return encoder
     processes = ChatProcesses(encoder.tokenizer, encoder.options, workers)
@@ -100,6 +98,20 @@ def _for_this_machine(
         return annotate_chats(encoder.tokenizer, encoder.options, chats)
 
     return replace(encoder, annotate_elsewhere=annotate)
+
+
+def _sharing_out(workers: int, input_bytes: int) -> Callable[[Block], int]:
+    """A block gets one core, but the last few and a huge one get those that would be idle."""
+    bytes_left, lock = input_bytes, threading.Lock()
+
+    def threads_for(block: Block) -> int:
+        nonlocal bytes_left
+        with lock:
+            share_of_rest = block.progress / max(bytes_left, 1)
+            bytes_left -= block.progress
+        return min(max(round(workers * share_of_rest), block.size // BLOCK_BYTES, 1), workers)
+
+    return threads_for
 
 
 def _as_completed(futures: list[Future[Outcome]]) -> Iterator[Future[Outcome]]:

@@ -12,7 +12,14 @@ import xxhash
 
 from tokenry.errors import InvalidFileError, TokenryError
 from tokenry_tools._extras import missing_extra
-from tokenry_tools._inputs.blocks import MOST_RECORDS, Block, Record, RecordError, Segment
+from tokenry_tools._inputs.blocks import (
+    MOST_RECORDS,
+    Block,
+    Record,
+    RecordError,
+    Segment,
+    fast_parsers,
+)
 from tokenry_tools._inputs.reading import MESSAGES, SHAREGPT_MESSAGES, Reading
 from tokenry_tools._inputs.source import Input
 from tokenry_tools._inputs.streams import open_input
@@ -47,16 +54,32 @@ class TableBlock(Block):
             else:
                 yield number, record
 
-    def text_columns(self, reading: Reading) -> list[Any] | None:
+    def text_column(self, reading: Reading) -> Any:
         import pyarrow
+        from pyarrow import compute
 
-        columns = [self.columns[name] for name in reading.required_fields]
-        if any(column.null_count for column in columns):
+        columns = [_as_strings(self.columns[name]) for name in reading.required_fields]
+        if any(column is None for column in columns):
             return None
-        try:
-            return [column.cast(pyarrow.large_string()) for column in columns]
-        except pyarrow.ArrowInvalid:
-            return None
+        if len(columns) == 1:
+            return columns[0]
+        separator = pyarrow.scalar(reading.separator, pyarrow.large_string())
+        return compute.binary_join_element_wise(*columns, separator)
+
+
+def _as_strings(column: Any) -> Any:
+    """A column of bytes as one of strings, or None if a row is null or is not UTF-8."""
+    import pyarrow
+
+    if column.null_count:
+        return None
+    if parsers := fast_parsers():  # Its check is several times as quick as Arrow's.
+        strings = column.view(pyarrow.large_string())
+        return strings if parsers.is_utf8(strings) else None
+    try:
+        return column.cast(pyarrow.large_string())
+    except pyarrow.ArrowInvalid:
+        return None
 
 
 def _values_of(column: Any) -> list[Any]:

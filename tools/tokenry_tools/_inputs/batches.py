@@ -1,13 +1,14 @@
 """Parses a block into a batch of documents, and says where a bad record is."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from tokenry.errors import ChatError, InvalidFileError
 from tokenry_tools._inputs.blocks import BLOCK_BYTES, Block, RecordError, Segment, count_byte
-from tokenry_tools._inputs.json_values import NOT_AN_OBJECT, ValuesBlock
+from tokenry_tools._inputs.json_values import NOT_AN_OBJECT
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.records import document_of, group_of
 from tokenry_tools._inputs.source import ARROW_FORMATS, ITERABLE
@@ -48,7 +49,7 @@ class Batch:
     """The documents of one block."""
 
     column: Any
-    """The documents for `encode_batch` or `count_batch`: a list, or an Arrow array of strings."""
+    """The documents for `encode_batch` or `count_batch`: a list, or an Arrow column of strings."""
     groups: list[str] = field(default_factory=list)
     """With `group_by`, each document's value in that field."""
     skipped: list[int] = field(default_factory=list)
@@ -78,8 +79,9 @@ class Batch:
 def parse_block(block: Block, reading: Reading, convert_all: ConvertAll | None = None) -> Batch:
     """Raises `InvalidFileError` for the first bad record, unless those are to be skipped."""
     wants_only_texts = not reading.chat and reading.group_by is None and convert_all is None
-    if wants_only_texts and (columns := block.text_columns(reading)) is not None:
-        return Batch(_joined(columns, reading.separator))
+    with suppress(UnicodeEncodeError):  # Only Python takes a lone surrogate in a field's name.
+        if wants_only_texts and (column := block.text_column(reading)) is not None:
+            return Batch(column)
 
     numbers, documents, groups = [], [], []
     for number, record in block.records(reading):
@@ -97,9 +99,7 @@ def parse_block(block: Block, reading: Reading, convert_all: ConvertAll | None =
     skipped = [n for n, document in enumerate(documents) if isinstance(document, RecordError)]
     if not skipped:
         return Batch(documents, groups)
-    cause = str(documents[skipped[0]])
-    if isinstance(block, ValuesBlock):  # A whole array is often on one line.
-        cause += f" (record {block.before + skipped[0] + 1} of the file)"
+    cause = f"{documents[skipped[0]]}{block.hint_for(skipped[0])}"
     first_bad = BadRecord(block.segment, numbers[skipped[0]], cause)
     if not reading.skip_bad:
         raise InvalidFileError(
@@ -111,17 +111,6 @@ def parse_block(block: Block, reading: Reading, convert_all: ConvertAll | None =
 def _without(values: list[Any], positions: list[int]) -> list[Any]:
     left_out = set(positions)
     return [value for position, value in enumerate(values) if position not in left_out]
-
-
-def _joined(columns: list[Any], separator: str) -> Any:
-    if len(columns) == 1:
-        return columns[0]
-    import pyarrow
-    from pyarrow import compute
-
-    wide = pyarrow.large_string()
-    parts = [column.cast(wide) for column in columns]
-    return compute.binary_join_element_wise(*parts, pyarrow.scalar(separator, wide))
 
 
 def convert_each(convert: Callable[[Any], Any], documents: list[Any]) -> list[Any]:

@@ -87,6 +87,10 @@ class ValuesBlock(Block):
     values: list[tuple[int, bytes]]
     """Each record's line and its JSON. `before` counts records, since many may share a line."""
 
+    def hint_for(self, position: int) -> str:
+        # A whole array is often on one line.
+        return f" (record {self.before + position + 1} of the file)"
+
     def records(self, reading: Reading) -> Iterator[tuple[int, Record]]:
         for line, source in self.values:
             try:

@@ -5,7 +5,6 @@ import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import accumulate
 from typing import IO, Any
 
@@ -18,8 +17,7 @@ from tokenry_tools._inputs.blocks import (
     RecordError,
     Segment,
     count_byte,
-    find_byte,
-    pyarrow_for,
+    fast_parsers,
 )
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.sheet_layout import (
@@ -30,7 +28,7 @@ from tokenry_tools._inputs.sheet_layout import (
     find_layout,
 )
 
-# The most that `csv` and Arrow take. The default of `csv`, 128 KiB, is less than many documents.
+# The most that `csv` takes. Its default, 128 KiB, is less than many documents.
 _LONGEST_CELL = 2**31 - 2
 _HEAD_BYTES = 1 << 16
 
@@ -41,7 +39,6 @@ class SheetBlock(Block):
     layout: Layout
     columns: dict[str, int]
     """The place in a row of each field to read."""
-    suits_arrow: bool
 
     def records(self, reading: Reading) -> Iterator[tuple[int, Record]]:
         header = self.layout.header
@@ -77,15 +74,21 @@ class SheetBlock(Block):
             for name, place in self.columns.items()
         }
 
-    def text_columns(self, reading: Reading) -> list[Any] | None:
-        # Arrow would drop a byte-order mark that starts the block's first cell.
-        if not self.suits_arrow or bytes(self.data[:3]) == codecs.BOM_UTF8:
+    def text_column(self, reading: Reading) -> Any:
+        dialect = _dialect_for_parsers(self.layout)
+        if dialect is None:
             return None
-        table = _read_with_arrow(self.data, self.layout)
-        if table is None:
-            return None
+        width = len(self.layout.header)
         places = [self.columns[name] for name in reading.required_fields]
-        return list(_without_blank_rows(table, places[0]).select(places).columns)
+        return fast_parsers().csv_texts(self.data, *dialect, width, places, reading.separator)
+
+
+def _dialect_for_parsers(layout: Layout) -> tuple[int | None, bool] | None:
+    """The separator's byte and whether cells are quoted, if the fast parsers can read the file."""
+    if layout.padded or fast_parsers() is None:
+        return None
+    separator = None if layout.separator == NO_SEPARATOR else ord(layout.separator)
+    return separator, layout.quoted
 
 
 def _decode(data: bytes | memoryview) -> str:
@@ -109,13 +112,11 @@ def read_sheet(
     body = head[sum(map(len, top[: layout.lines])) :]
     lines_before = layout.lines
     can_seek = not (segment.input.compression or segment.input.is_pipe)
-    for data, suits_arrow in _whole_rows(body, file, can_seek, layout, line_end, block_size):
+    for data in _whole_rows(body, file, can_seek, layout, line_end, block_size):
         # The header is part of the digest, since it says which cell is the text.
         digest = xxhash.xxh3_128(ascii(layout).encode())
         digest.update(data)
-        yield SheetBlock(
-            segment, len(data), digest.digest(), lines_before, data, layout, columns, suits_arrow
-        )
+        yield SheetBlock(segment, len(data), digest.digest(), lines_before, data, layout, columns)
         lines_before += count_byte(data, line_end)
 
 
@@ -136,8 +137,8 @@ def _whole_rows(
     layout: Layout,
     line_end: bytes,
     block_size: int,
-) -> Iterator[tuple[memoryview, bool]]:
-    """Cut after the last row that ends within each block. Also say if Arrow reads it as we do."""
+) -> Iterator[memoryview]:
+    """Cut after the last row that ends within each block."""
     size = block_size
     while True:
         if len(pending) < size:
@@ -150,51 +151,22 @@ def _whole_rows(
             return
         is_last = len(pending) < size
         end = len(pending) if is_last else pending.rfind(line_end, 0, size) + 1
-        quotes = _regular_quotes(memoryview(pending)[:end], layout)
-        if not is_last and quotes is not None:
-            end = _last_row_end_by_quotes(pending, end, quotes, line_end)
-        elif not is_last and layout.quoted:
-            end = _last_row_end_by_parsing(pending[:end], layout, line_end)
+        if layout.quoted and not is_last:
+            end = _last_row_end(memoryview(pending)[:end], layout, line_end)
         if end:
-            is_unclosed = is_last and quotes is not None and len(quotes) % 2 == 1
-            yield memoryview(pending)[:end], quotes is not None and not is_unclosed
+            yield memoryview(pending)[:end]
             pending, size = pending[end:], block_size
         else:
             size *= 2  # One row is longer than a block.
 
 
-def _regular_quotes(data: memoryview, layout: Layout) -> Any:
-    """Where the quotation marks are, if each one opens a cell, closes one or is doubled.
-
-    Only then does their number tell whether a place is inside a cell, and only then do Arrow and
-    `csv` agree. The result is None otherwise, and for a block that Arrow will not read.
-    """
-    if layout.padded or len(data) > _LONGEST_CELL or pyarrow_for(len(data), "csv") is None:
-        return None
-    import numpy
-
-    if not layout.quoted:
-        return numpy.zeros(0, int)
-    array = numpy.frombuffer(data, "u1")
-    quotes = find_byte(array, b'"')
-    may_adjoin = numpy.zeros(256, bool)
-    may_adjoin[list(f'"\r\n{layout.separator}'.encode(errors="ignore"))] = True
-    # At either end of the block, "clip" makes a quotation mark its own neighbour.
-    before_opening = array.take(quotes[0::2] - 1, mode="clip")
-    after_closing = array.take(quotes[1::2] + 1, mode="clip")
-    is_regular = may_adjoin.take(before_opening).all() and may_adjoin.take(after_closing).all()
-    return quotes if is_regular else None
-
-
-def _last_row_end_by_quotes(data: bytes, end: int, quotes: Any, line_end: bytes) -> int:
-    """A line break ends a row if an even number of quotation marks come before it."""
-    while (count := int(quotes.searchsorted(end))) % 2:
-        end = data.rfind(line_end, 0, quotes[count - 1]) + 1
-    return end
-
-
-def _last_row_end_by_parsing(data: bytes, layout: Layout, line_end: bytes) -> int:
-    lines = data.splitlines(keepends=True)
+def _last_row_end(data: memoryview, layout: Layout, line_end: bytes) -> int:
+    """Where the last whole row of some lines ends. A line break may also lie inside a cell."""
+    if dialect := _dialect_for_parsers(layout):
+        end: int | None = fast_parsers().last_row_end(data, *dialect, ord(line_end))
+        if end is not None:
+            return end
+    lines = bytes(data).splitlines(keepends=True)
     ends = list(accumulate(map(len, lines)))
     rows = layout.rows(line.decode("latin-1") for line in lines)
     end = 0
@@ -208,41 +180,3 @@ def _last_row_end_by_parsing(data: bytes, layout: Layout, line_end: bytes) -> in
         if rows.line_num < len(lines):
             return len(data)
     return end
-
-
-def _read_with_arrow(data: memoryview, layout: Layout) -> Any:
-    """The block as a table of strings, or None if a row is of another width or is not UTF-8."""
-    import pyarrow
-    import pyarrow.csv
-
-    names = [str(place) for place in range(len(layout.header))]
-    # If a lone column's text has this control character, the row is too wide, and we fall back.
-    separator = "\x1f" if layout.separator == NO_SEPARATOR else layout.separator
-    try:
-        return pyarrow.csv.read_csv(
-            pyarrow.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(data) + 1, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                quote_char='"' if layout.quoted else False,
-                newlines_in_values=True,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
-        )
-    except pyarrow.ArrowInvalid:
-        return None
-
-
-def _without_blank_rows(table: Any, text_place: int) -> Any:
-    import pyarrow
-    from pyarrow import compute
-
-    def is_filled(column: Any) -> Any:
-        has_bytes = compute.binary_length(column).cast(pyarrow.bool_())
-        return compute.and_not(has_bytes, compute.utf8_is_space(column))
-
-    if compute.all(is_filled(table.column(text_place)), min_count=0).as_py():
-        return table
-    return table.filter(reduce(compute.or_, map(is_filled, table.columns)))

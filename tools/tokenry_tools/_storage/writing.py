@@ -1,15 +1,17 @@
 """Puts files in place whole, and removes them, on any system and in any store."""
 
+import io
 import os
 import shutil
 import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from tokenry.errors import StorageError, TokenryError
 from tokenry_tools._storage.maps import release_idle_maps
@@ -17,6 +19,7 @@ from tokenry_tools._storage.paths import Location
 from tokenry_tools._storage.remote import StorePath
 
 _PAUSES = (0, 0.05, 0.2, 1)
+_SYNC_BYTES = 2 << 20
 
 
 def staged(path: Location, staging: Location | None = None) -> AbstractContextManager[IO[bytes]]:
@@ -35,14 +38,45 @@ def _new_part(folder: Path) -> Path:
     return folder / f".tokenry-{uuid.uuid4().hex}.part"
 
 
+class _SyncingFile(io.BufferedRandom):
+    """A file that goes to the disk while it is written, so that its last sync is brief."""
+
+    def __init__(self, path: Path, syncer: Executor) -> None:
+        super().__init__(io.FileIO(path, "x+"))
+        self._syncer, self._unsynced = syncer, 0
+        self._syncing: Future[None] | None = None
+
+    def write(self, data: Any) -> int:
+        size = super().write(data)
+        self._unsynced += size
+        if self._unsynced >= _SYNC_BYTES and (self._syncing is None or self._syncing.done()):
+            self.wait_for_sync()
+            self._syncing, self._unsynced = self._syncer.submit(os.fsync, self.fileno()), 0
+        return size
+
+    def wait_for_sync(self) -> None:
+        """The system tells of a failed write only once, so each sync's error must be raised."""
+        if self._syncing is not None:
+            self._syncing.result()
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[IO[bytes]]:
+    """Open a new file, which is on the disk when the block ends."""
+    syncer = ThreadPoolExecutor(1)
+    with _SyncingFile(path, syncer) as file, syncer:
+        yield file
+        file.flush()
+        file.wait_for_sync()
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def _renamed(path: Path, staging: Path) -> Iterator[IO[bytes]]:
     part = _new_part(staging)
     try:
-        with part.open("w+b") as file:
+        with _durable(part) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
         _when_free(lambda: part.replace(path))
     finally:
         part.unlink(missing_ok=True)
@@ -71,10 +105,8 @@ class FileGroup:
         part = _new_part(folder)
         self.paths.append(path)
         self._parts.append(part)
-        with part.open("x+b") as file:
+        with _durable(part) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
 
     def put_in_place(self) -> None:
         """Do so in the order in which the files were opened."""

@@ -114,11 +114,13 @@ impl Column {
 }
 
 impl Rows<'_> {
-    /// Names the first row that is not UTF-8. Encoding finds that there is one, but not which.
-    pub fn find_invalid_utf8(&self) -> ColumnError {
-        let is_invalid =
-            |text: &Text| matches!(text, Text::Utf8(bytes) if str::from_utf8(bytes).is_err());
-        ColumnError::InvalidUtf8(self.texts.iter().position(is_invalid).unwrap_or(0))
+    /// The first row that is not UTF-8.
+    pub fn first_invalid(&self) -> Option<usize> {
+        let is_invalid = |text: &Text| match text {
+            Text::Utf8(bytes) => simdutf8::basic::from_utf8(bytes).is_err(),
+            _ => false,
+        };
+        self.texts.iter().position(is_invalid)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Lends ids and counts to an Arrow consumer, without a copy.
+//! Lends ids, counts and texts to an Arrow consumer, without a copy.
 //!
 //! The consumer may release them on any thread and at any time, so nothing here needs Python.
 
@@ -48,6 +48,11 @@ pub fn counts(counts: SharedBytes, validity: Option<SharedBytes>) -> Option<(Sch
     let rows = counts.as_bytes().len() / size_of::<i64>();
     covers(&validity, rows)
         .then(|| (schema(c"l", c"", None), array(rows, vec![validity, Some(counts)], None)))
+}
+
+/// A column of `large_string`, of the parts of a `Texts`.
+pub fn texts(bytes: Arc<Vec<u8>>, bounds: Arc<Vec<i64>>) -> (Schema, Array) {
+    (schema(c"U", c"", None), array(bounds.len() - 1, vec![None, Some(bounds), Some(bytes)], None))
 }
 
 fn covers(validity: &Option<SharedBytes>, rows: usize) -> bool {

@@ -24,7 +24,7 @@ use crate::base::pages::Pages;
 const LINKS: [usize; 3] = [1 << 13, 1 << 18, 1 << 20];
 const MAX_LINKS: usize = LINKS[LINKS.len() - 1];
 /// A batch of so many characters would outgrow the first table, and the second.
-const OUTGROWN_BY: [usize; 2] = [1 << 18, 1 << 22];
+const OUTGROWN_BY: [usize; 2] = [1 << 18, 3 << 20];
 /// So many neighbouring links may lead to a piece.
 const PROBES: usize = 8;
 const MAX_PIECE: usize = 256;

@@ -80,10 +80,13 @@ pub fn export<'py>(
         ),
         None => write::counts(convert::shared::<i64>(values)?, validity),
     };
-    let (schema, array) =
-        column.ok_or_else(|| PyValueError::new_err("The bounds do not match the ids."))?;
+    let column = column.ok_or_else(|| PyValueError::new_err("The bounds do not match the ids."))?;
+    capsules(values.py(), column)
+}
+
+pub fn capsules(py: Python, (schema, array): (Schema, Array)) -> PyResult<Capsules> {
     Ok((
-        PyCapsule::new_with_value(values.py(), schema, c"arrow_schema")?,
-        PyCapsule::new_with_value(values.py(), array, c"arrow_array")?,
+        PyCapsule::new_with_value(py, schema, c"arrow_schema")?,
+        PyCapsule::new_with_value(py, array, c"arrow_array")?,
     ))
 }

@@ -14,6 +14,7 @@ use super::ints::Ints;
 use super::offsets::Offsets;
 use super::vocab::NativeVocab;
 use super::{arrow, components, guarded, padded};
+use crate::arrow::read::ColumnError;
 use crate::base::Error;
 use crate::base::cpu::{Cpu, Portable};
 use crate::base::text::Text;
@@ -282,7 +283,10 @@ impl NativeEngine {
             Some(column) => interruptibly(py, move |interrupted| {
                 let rows = column.rows()?;
                 match run(&rows.texts, rows.validity.as_deref(), interrupted) {
-                    Err(Error::InvalidUtf8) => Err(rows.find_invalid_utf8().into()),
+                    // Encoding finds that there is such a row, but not which.
+                    Err(Error::InvalidUtf8) => {
+                        Err(ColumnError::InvalidUtf8(rows.first_invalid().unwrap_or(0)).into())
+                    }
                     encoded => Ok((encoded?, rows.validity)),
                 }
             })?,

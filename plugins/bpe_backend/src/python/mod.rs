@@ -7,6 +7,7 @@ mod engine;
 mod ints;
 mod offsets;
 mod padded;
+mod records;
 mod sampling;
 mod train;
 mod vocab;
@@ -69,6 +70,8 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<train::NativeSegmenter>()?;
     module.add_class::<sampling::NativeMerges>()?;
     module.add_class::<sampling::NativeSampler>()?;
+    module.add_class::<records::Parsers>()?;
+    module.add_class::<records::TextColumn>()?;
     module.add_class::<vocab::NativeVocab>()?;
     module.add_class::<engine::NativeEngine>()
 }
