@@ -18,6 +18,17 @@ fn the_fast_way_gives_the_ids_of_the_plain_way_on_every_cpu() {
 }
 
 #[test]
+fn a_line_of_ascii_has_the_same_ids_either_way() {
+    inputs(20_000, 80).chain(inputs(3_000, 560)).for_each(|input| support::check_line(&input));
+}
+
+#[test]
+fn records_give_the_texts_that_were_written() {
+    let parsed = inputs(20_000, 40).filter(|input| support::records::check(input)).count();
+    assert!((2_000..18_000).contains(&parsed), "{parsed} records were parsed");
+}
+
+#[test]
 fn the_parts_of_a_text_give_the_ids_of_the_whole() {
     let cuts: usize = inputs(20_000, 40).map(|input| support::check_cuts(&input)).sum();
     assert!(cuts > 10_000, "only {cuts} cuts were found");

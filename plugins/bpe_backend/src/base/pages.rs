@@ -70,10 +70,21 @@ pub fn reserve_if_possible<T>(items: &mut Vec<T>, mut more: usize) {
 pub fn advise_huge(start: *const u8, len: usize) {
     #[cfg(target_os = "linux")]
     if len >= 2 * HUGE {
-        // Covering the allocator's header too keeps the mapping whole, so it can grow in place.
-        let before = start.addr() % 4096;
-        let first = start.wrapping_sub(before).cast_mut().cast();
-        // SAFETY: this advice changes no content and no access right, and may fail freely.
-        unsafe { libc::madvise(first, before + len, libc::MADV_HUGEPAGE) };
+        advise(start, len, libc::MADV_HUGEPAGE);
     }
+}
+
+/// Gets the pages for so many items in one call, which is quicker than a fault for each.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn populate<T>(start: *const T, count: usize) {
+    #[cfg(target_os = "linux")]
+    advise(start.cast(), count * size_of::<T>(), libc::MADV_POPULATE_WRITE);
+}
+
+#[cfg(target_os = "linux")]
+fn advise(start: *const u8, len: usize, advice: libc::c_int) {
+    // Covering the allocator's header too keeps the mapping whole, so it can grow in place.
+    let before = start.addr() % 4096;
+    // SAFETY: neither advice changes any content or access right, and both may fail freely.
+    unsafe { libc::madvise(start.wrapping_sub(before).cast_mut().cast(), before + len, advice) };
 }

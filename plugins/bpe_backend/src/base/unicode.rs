@@ -111,7 +111,7 @@ impl Classes {
 
 /// Without a table or a branch, so that the compiler can do many bytes at once.
 #[inline(always)]
-fn ascii_class(byte: u8) -> u8 {
+pub fn ascii_class(byte: u8) -> u8 {
     let within = |first: u8, last: u8| u8::from(byte.wrapping_sub(first) <= last - first);
     let (upper, lower, digit) = (within(b'A', b'Z'), within(b'a', b'z'), within(b'0', b'9'));
     let space = within(b'\t', b'\r') | within(b' ', b' ');

@@ -75,6 +75,7 @@ impl Batch<'_> {
                     out.ids.extend(self.prefix);
                 }
                 let part = text.slice(start..end);
+                self.texts.get(number + 1).inspect(|next| next.prefetch());
                 pipeline.encode_until(part, Opening::at(start), &mut out.ids, interrupted)?;
                 if number < to.0 {
                     out.ids.extend(self.suffix);

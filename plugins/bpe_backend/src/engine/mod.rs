@@ -7,6 +7,7 @@ pub mod decode;
 pub mod decode_cache;
 pub mod interrupt;
 pub mod jobs;
+mod line;
 pub mod padded;
 mod short_rows;
 pub mod spans;
@@ -22,6 +23,7 @@ use foldhash::HashSet;
 use self::added::{Ignored, Matcher, Rules};
 use self::cuts::TokenGuard;
 use self::decode::AddedNames;
+use self::line::{Line, LineRules};
 use self::spelling::Speller;
 use crate::base::Error;
 use crate::base::cpu::{Cpu, Vector, with_vector};
@@ -102,6 +104,7 @@ struct Added {
     ids: HashSet<u32>,
     names: AddedNames,
     guard: TokenGuard,
+    line_rules: Option<LineRules>,
 }
 
 #[derive(Clone)]
@@ -138,6 +141,7 @@ struct Scratch {
     text: TextScratch,
     bench: Workbench,
     gathered: short_rows::Gathered,
+    line: Line,
 }
 
 #[derive(Default)]
@@ -153,17 +157,17 @@ thread_local! {
 
 /// Lends `work` this thread's working memory. After an error that may hold anything, so it goes.
 #[inline]
-fn with_scratch(
+fn with_scratch<T>(
     size: usize,
-    work: impl FnOnce(&mut Scratch) -> Result<(), Error>,
-) -> Result<(), Error> {
+    work: impl FnOnce(&mut Scratch) -> Result<T, Error>,
+) -> Result<T, Error> {
     SCRATCH.with(|kept| {
         let mut scratch = kept.take().unwrap_or_default();
-        work(&mut scratch)?;
+        let result = work(&mut scratch)?;
         if size <= MAX_KEPT_TEXT {
             kept.set(Some(scratch));
         }
-        Ok(())
+        Ok(result)
     })
 }
 
@@ -185,7 +189,9 @@ impl Pipeline {
         let [raw, normalized] = found.map(Matcher::new);
         let guard = TokenGuard::new(&raw, &normalized);
         let ids = tokens.iter().map(|token| token.rules.id).collect();
-        let added = Arc::new(Added { raw, normalized, ids, names, guard });
+        let line_rules = LineRules::of(&components, [&raw, &normalized])
+            .filter(|_| matches!(model.algorithm, Algorithm::ByteBpe));
+        let added = Arc::new(Added { raw, normalized, ids, names, guard, line_rules });
         Ok(Self { components, model, added, ignored: Ignored::new(HashSet::default()) })
     }
 
@@ -222,7 +228,21 @@ impl Pipeline {
     }
 
     /// Appends the ids of a text, using this thread only.
+    #[inline]
     pub fn encode(&self, text: Text, opening: Opening, out: &mut Vec<u32>) -> Result<(), Error> {
+        if self.encode_line(text, out)? {
+            Ok(())
+        } else {
+            self.encode_in_stages(text, opening, out)
+        }
+    }
+
+    fn encode_in_stages(
+        &self,
+        text: Text,
+        opening: Opening,
+        out: &mut Vec<u32>,
+    ) -> Result<(), Error> {
         if self.components.traces_opening && opening == Opening::Start {
             // Tracing is slow, so it stops as soon as the text can be cut.
             let cut = self.next_cut(text, 1).unwrap_or(text.len());

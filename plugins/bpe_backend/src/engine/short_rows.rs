@@ -6,7 +6,7 @@
 
 use super::batch::Batch;
 use super::jobs::JobOutput;
-use super::{Opening, Part, Pipeline, Scratch, with_scratch};
+use super::{Opening, Part, Pipeline, Scratch, TextScratch, with_scratch};
 use crate::base::Error;
 use crate::base::cpu::{Vector, with_vector};
 use crate::base::text::Text;
@@ -56,24 +56,23 @@ impl Pipeline {
         batch: &Batch,
         out: &mut JobOutput,
     ) -> Result<(), Error> {
-        let mergeable_kinds = self.model.mergeable_kinds();
-        with_scratch(0, |Scratch { text: scratch, bench, gathered }| {
+        with_scratch(0, |Scratch { text: scratch, bench, gathered, line }| {
             with_vector!(self.components.cpu, |vector| {
                 gathered.segment.start_gathering();
                 for (number, &text) in texts.iter().enumerate() {
                     texts.get(number + AHEAD).inspect(|soon| soon.prefetch());
-                    self.visit_parts(vector, text, Opening::Start, scratch, |part| {
-                        match part {
-                            Part::Added(id) => gathered.mark(Marker::Added(id)),
-                            Part::Pieces(segment) => {
-                                if let Some(kinds) = mergeable_kinds {
-                                    segment.split_at(vector, kinds);
-                                }
-                                gathered.segment.gather(segment);
-                            }
-                        }
-                        Ok(())
-                    })?;
+                    let as_line = vector.run(
+                        #[inline(always)]
+                        || {
+                            let (padded, bounds) =
+                                self.added.line_rules?.cut(vector, text, line)?;
+                            gathered.segment.gather_adjacent(padded, bounds);
+                            Some(())
+                        },
+                    );
+                    if as_line.is_none() {
+                        self.gather_parts(vector, text, scratch, gathered)?;
+                    }
                     gathered.mark(Marker::EndOfText);
                     let is_full = gathered.segment.pieces().ends.len() >= GATHERED_PIECES;
                     if is_full || number + 1 == texts.len() {
@@ -82,6 +81,28 @@ impl Pipeline {
                 }
                 Ok(())
             })
+        })
+    }
+
+    #[inline]
+    fn gather_parts(
+        &self,
+        vector: impl Vector,
+        text: Text,
+        scratch: &mut TextScratch,
+        gathered: &mut Gathered,
+    ) -> Result<(), Error> {
+        self.visit_parts(vector, text, Opening::Start, scratch, |part| {
+            match part {
+                Part::Added(id) => gathered.mark(Marker::Added(id)),
+                Part::Pieces(segment) => {
+                    if let Some(kinds) = self.model.mergeable_kinds() {
+                        segment.split_at(vector, kinds);
+                    }
+                    gathered.segment.gather(segment);
+                }
+            }
+            Ok(())
         })
     }
 

@@ -108,7 +108,7 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn if_short(self, ends: Ends, len: usize) -> Option<(&'a [u32; CELL_IDS], usize)> {
         let (cell, count) = (self.cell(), usize::from(self.cell().count));
-        let is_short = len <= 2 * END_BYTES && count <= CELL_IDS;
+        let is_short = (1..=2 * END_BYTES).contains(&len) && count <= CELL_IDS;
         (usize::from(cell.label) == len && cell.ends == ends && is_short)
             .then_some((&cell.ids, count))
     }
@@ -224,42 +224,23 @@ impl Table {
     }
 
     #[inline(always)]
-    fn link(&self, hash: u32, probe: usize) -> &AtomicU32 {
-        // SAFETY: the place is below `size`, the memory is aligned, and zeros are an empty link.
-        unsafe { &*self.links.add((hash as usize ^ probe) & (self.size - 1)) }
-    }
-
-    /// `link` is zero, or was loaded from this table with `Acquire`.
-    #[inline(always)]
-    fn follow(&self, link: u32) -> Record<'_> {
-        Record(self.cells.wrapping_add((link & !CHECK) as usize), PhantomData)
-    }
-
-    /// Asks for the links of a hash.
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u32) {
-        prefetch(self.link(hash, 0));
-    }
-
-    /// Asks for the record that a hash most likely has, and returns it, or else the empty one.
-    #[inline(always)]
-    pub fn guess(&self, hash: u32) -> Record<'_> {
-        let link = self.link(hash, 0).load(Acquire);
-        let record = self.follow(select_unpredictable((link ^ hash) & CHECK == 0, link, 0));
-        prefetch(record.0);
-        record
+    pub fn index(&self) -> Index<'_> {
+        // SAFETY: there are so many links, the memory is aligned, and zeros are an empty link.
+        let links = unsafe { std::slice::from_raw_parts(self.links, self.size) };
+        Index { links, cells: self.cells }
     }
 
     /// Returns a piece's ids, or else the free link that it may take.
     #[inline(always)]
     fn find(&self, key: Key) -> Result<&[u32], Option<&AtomicU32>> {
+        let index = self.index();
         for probe in 0..PROBES {
-            let link = self.link(key.hash, probe).load(Acquire);
+            let link = index.link(key.hash, probe).load(Acquire);
             if link == 0 {
-                return Err(Some(self.link(key.hash, probe)));
+                return Err(Some(index.link(key.hash, probe)));
             }
             if (link ^ key.hash) & CHECK == 0
-                && let Some(ids) = self.follow(link).if_matching(key.ends, key.label, key.middle)
+                && let Some(ids) = index.follow(link).if_matching(key.ends, key.label, key.middle)
             {
                 return Ok(ids);
             }
@@ -320,14 +301,51 @@ impl Table {
 
     /// A larger table with the same records in the same order.
     fn grown(&self, size: usize) -> Self {
-        let links = (0..self.size).map(|place| self.link(0, place).load(Acquire) & !CHECK);
+        let links = self.index().links.iter().map(|link| link.load(Acquire) & !CHECK);
         let mut links: Vec<_> = links.filter(|&link| link != 0).collect();
         links.sort_unstable();
         let table = Self::new(size);
-        for record in links.into_iter().map(|link| self.follow(link)) {
+        for record in links.into_iter().map(|link| self.index().follow(link)) {
             table.insert(record.key(), record.contents().0);
         }
         table
+    }
+}
+
+/// The way to a table's records, by value. After each atomic load, a loop would read the table's own
+/// fields from memory again.
+#[derive(Clone, Copy)]
+pub struct Index<'a> {
+    links: &'a [AtomicU32],
+    cells: *const Cell,
+}
+
+impl<'a> Index<'a> {
+    #[inline(always)]
+    fn link(self, hash: u32, probe: usize) -> &'a AtomicU32 {
+        // SAFETY: the number of links is a power of two, so the place is below it.
+        unsafe { self.links.get_unchecked((hash as usize ^ probe) & (self.links.len() - 1)) }
+    }
+
+    /// `link` is zero, or was loaded from this table with `Acquire`.
+    #[inline(always)]
+    fn follow(self, link: u32) -> Record<'a> {
+        Record(self.cells.wrapping_add((link & !CHECK) as usize), PhantomData)
+    }
+
+    /// Asks for the links of a hash.
+    #[inline(always)]
+    pub fn prefetch(self, hash: u32) {
+        prefetch(self.link(hash, 0));
+    }
+
+    /// Asks for the record that a hash most likely has, and returns it, or else the empty one.
+    #[inline(always)]
+    pub fn guess(self, hash: u32) -> Record<'a> {
+        let link = self.link(hash, 0).load(Acquire);
+        let record = self.follow(select_unpredictable((link ^ hash) & CHECK == 0, link, 0));
+        prefetch(record.0);
+        record
     }
 }
 

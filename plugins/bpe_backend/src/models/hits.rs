@@ -21,16 +21,15 @@ pub fn encode_block(
     misses: &mut Misses,
     out: &mut Vec<u32>,
 ) {
-    let &Context { cache, text } = context;
+    let (cache, text) = (context.cache.index(), context.text);
     let pieces = || starts.iter().zip(ends).map(|(&start, &end)| start as usize..end as usize);
-    let highest =
-        starts.iter().zip(ends).fold(0, |highest, (&start, &end)| highest.max(start).max(end));
-    assert!(highest as usize + END_BYTES <= text.len() && starts.len() <= BLOCK);
+    assert!(starts.len() <= BLOCK);
 
     let mut keys = [MaybeUninit::<(Ends, u32)>::uninit(); BLOCK];
     for (key, Range { start, end }) in keys.iter_mut().zip(pieces()) {
         let last = end.max(start + END_BYTES) - END_BYTES;
-        // SAFETY: both places are at most `highest`, after which the text goes on.
+        assert!(last + END_BYTES <= text.len());
+        // SAFETY: `start` is at most `last`, after which the text goes on.
         let ends = unsafe { Ends::new(read(text, start), read(text, last), end - start) };
         let hash = ends.hash(end - start);
         cache.prefetch(hash);

@@ -137,22 +137,34 @@ impl PieceEncoder {
         if let Algorithm::SentencePiece(model) = &self.algorithm {
             return model.encode(segment, out);
         }
-        let (cache, Pieces { starts, ends }) = (self.cache.table(), segment.pieces());
-        let context = Context { cache: &cache, text: segment.padded().as_bytes() };
+        let Pieces { starts, ends } = segment.pieces();
         vector.run(
             #[inline(always)]
-            || {
-                for (starts, ends) in starts.chunks(BLOCK).zip(ends.chunks(BLOCK)) {
-                    hits::encode_block(&context, starts, ends, &mut bench.misses, out);
-                    if bench.misses.misses.len() >= GROUP {
-                        self.resolve(vector, &context, segment, bench, out)?;
-                    }
-                }
-                Ok(())
-            },
-        )?;
+            || self.encode_pieces(vector, segment.padded(), starts, ends, bench, out),
+        )
+    }
+
+    /// Appends the ids of pieces of a text, which goes on for 64 bytes after the last.
+    #[inline(always)]
+    pub fn encode_pieces(
+        &self,
+        vector: impl Vector,
+        padded: &str,
+        starts: &[u32],
+        ends: &[u32],
+        bench: &mut Workbench,
+        out: &mut Vec<u32>,
+    ) -> Result<(), Error> {
+        let cache = self.cache.table();
+        let context = Context { cache: &cache, text: padded.as_bytes() };
+        for (starts, ends) in starts.chunks(BLOCK).zip(ends.chunks(BLOCK)) {
+            hits::encode_block(&context, starts, ends, &mut bench.misses, out);
+            if bench.misses.misses.len() >= GROUP {
+                self.resolve(vector, &context, padded, bench, out)?;
+            }
+        }
         if !bench.misses.misses.is_empty() {
-            self.resolve(vector, &context, segment, bench, out)?;
+            self.resolve(vector, &context, padded, bench, out)?;
         }
         self.cache.renew(&cache);
         Ok(())
@@ -163,7 +175,7 @@ impl PieceEncoder {
         &self,
         vector: impl Vector,
         context: &Context,
-        segment: &Segment,
+        padded: &str,
         Workbench { misses, memory, .. }: &mut Workbench,
         out: &mut Vec<u32>,
     ) -> Result<(), Error> {
@@ -175,9 +187,7 @@ impl PieceEncoder {
                 } else {
                     misses.encode_each(
                         #[inline(always)]
-                        |span, ids| {
-                            self.visit_tokens(segment.padded(), span, memory, |id, _| ids.push(id))
-                        },
+                        |span, ids| self.visit_tokens(padded, span, memory, |id, _| ids.push(id)),
                     )?;
                 }
                 misses.splice(context, out);

@@ -63,6 +63,11 @@ impl Normalizers {
         self.0.is_empty()
     }
 
+    /// Whether they are known to change no text that is ASCII.
+    pub fn keep_ascii(&self) -> bool {
+        self.0.iter().all(|pass| matches!(pass, Pass::Nfc))
+    }
+
     pub fn has_regex(&self) -> bool {
         self.0.iter().any(
             |pass| matches!(pass, Pass::Other(Normalizer::Replace(finder, _)) if finder.is_regex()),

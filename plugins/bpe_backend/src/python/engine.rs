@@ -359,12 +359,14 @@ impl NativeEngine {
         text: Text,
         finish: impl FnOnce(&[u32]) -> T,
     ) -> PyResult<T> {
-        let mut ids = IDS.take();
-        ids.clear();
-        self.outside_gil(py, text, || self.pipeline.encode(text, Opening::Start, &mut ids))?;
-        let finished = finish(&ids);
-        IDS.set(ids);
-        Ok(finished)
+        IDS.with(|kept| {
+            let mut ids = kept.take();
+            ids.clear();
+            self.outside_gil(py, text, || self.pipeline.encode(text, Opening::Start, &mut ids))?;
+            let finished = finish(&ids);
+            kept.set(ids);
+            Ok(finished)
+        })
     }
 
     fn encode_long(&self, py: Python, text: Text, keep_ids: bool) -> PyResult<Encoded> {

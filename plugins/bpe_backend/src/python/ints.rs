@@ -12,8 +12,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
 
 use crate::base::cpu::prefetch;
+use crate::base::pages;
 
-const BLOCK: usize = 64;
+const AHEAD: usize = 32;
+/// So many ids fill many fresh pages, and are spread over most pages of `SHARED`.
+const LONG_LIST: usize = 1 << 17;
 
 /// The int for each number, made when it is first needed and never freed. The GIL guards this.
 static SHARED: [AtomicPtr<ffi::PyObject>; 1 << 18] =
@@ -65,18 +68,24 @@ impl Ints {
         let list: Bound<PyList> = unsafe {
             Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?.cast_into_unchecked()
         };
+        if len >= LONG_LIST {
+            // SAFETY: it is a list.
+            let items = unsafe { (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item };
+            pages::populate(items, len);
+            pages::populate(self.0.as_ptr(), self.0.len());
+        }
         let set = |at: usize, item: Bound<PyAny>| {
             // SAFETY: only we have the list, and below we set each of its places once.
             unsafe { ffi::PyList_SET_ITEM(list.as_ptr(), at as isize, item.into_ptr()) }
         };
         before.iter().zip(0..).for_each(|(item, at)| set(at, item.clone()));
         after.iter().zip(len - after.len()..).for_each(|(item, at)| set(at, item.clone()));
-        // The ints lie all over memory, so each block of them is asked for before it is touched.
-        for (ids, start) in ids.chunks(BLOCK).zip((before.len()..).step_by(BLOCK)) {
-            for slot in ids.iter().filter_map(|&id| self.0.get(id as usize)) {
+        for (at, &id) in ids.iter().enumerate() {
+            // The ints lie all over memory, so each is asked for before it is touched.
+            if let Some(slot) = ids.get(at + AHEAD).and_then(|&soon| self.0.get(soon as usize)) {
                 prefetch(slot.load(Relaxed));
             }
-            ids.iter().zip(start..).for_each(|(&id, at)| set(at, self.get(py, id)));
+            set(before.len() + at, self.get(py, id));
         }
         Ok(list)
     }

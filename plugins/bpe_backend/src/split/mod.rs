@@ -159,8 +159,6 @@ impl Segment {
     /// Empties the segment, to gather the pieces of others.
     pub fn start_gathering(&mut self) {
         self.now.clear();
-        // Empty pieces point here. At a zero byte they could match the cache's record of nothing.
-        self.now.text.push('-');
     }
 
     #[inline]
@@ -170,6 +168,16 @@ impl Segment {
         text.push_str(other.text());
         pieces.starts.extend(more.starts.iter().map(|start| start.wrapping_add(shift)));
         pieces.ends.extend(more.ends.iter().map(|end| end.wrapping_add(shift)));
+    }
+
+    /// Gathers the pieces that lie end to end between `bounds`, of which the first is zero.
+    #[inline(always)]
+    pub fn gather_adjacent(&mut self, other: &str, bounds: &[u32]) {
+        let (Layout { text, pieces, .. }, last) = (&mut self.now, bounds.len() - 1);
+        let shift = text.len() as u32;
+        text.push_str(&other[..bounds[last] as usize]);
+        pieces.starts.extend(bounds[..last].iter().map(|start| start.wrapping_add(shift)));
+        pieces.ends.extend(bounds[1..].iter().map(|end| end.wrapping_add(shift)));
     }
 
     #[inline]

@@ -38,20 +38,32 @@ impl Pieces {
     }
 }
 
-/// Writes places in groups, some in vain, because the loop's end is then easy to predict.
-#[inline(always)]
-pub(super) fn append(bounds: &mut Vec<u32>, base: u32, mut cuts: u64) {
-    bounds.reserve(64);
-    let len = bounds.len() + cuts.count_ones() as usize;
-    for group in bounds.spare_capacity_mut()[..64].chunks_exact_mut(16) {
-        for bound in group {
-            bound.write(base.wrapping_add(cuts.trailing_zeros()));
-            cuts &= cuts.wrapping_sub(1);
+/// The places of the set bits of each byte, lowest first.
+static PLACES: [[u8; 8]; 256] = {
+    let (mut table, mut at) = ([[0; 8]; 256], 0);
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1usize << bit) - 1)).count_ones() as usize] = bit as u8;
         }
-        if cuts == 0 {
-            break;
-        }
+        at += 1;
     }
-    // SAFETY: the loop wrote at least one item for each bit.
-    unsafe { bounds.set_len(len) };
+    table
+};
+
+/// Appends the place of each set bit. Eight are written at a time, some in vain, with no branch.
+#[inline(always)]
+pub(super) fn append(bounds: &mut Vec<u32>, base: u32, cuts: u64) {
+    bounds.reserve(64);
+    let (len, mut count) = (bounds.len(), 0);
+    let room = &mut bounds.spare_capacity_mut()[..64];
+    for (number, byte) in cuts.to_le_bytes().into_iter().enumerate() {
+        let base = base.wrapping_add(8 * number as u32);
+        for (bound, place) in room[count..count + 8].iter_mut().zip(PLACES[usize::from(byte)]) {
+            bound.write(base.wrapping_add(place.into()));
+        }
+        count += byte.count_ones() as usize;
+    }
+    // SAFETY: the loop wrote an item for each bit.
+    unsafe { bounds.set_len(len + count) };
 }

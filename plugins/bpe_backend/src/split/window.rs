@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::pieces::append;
 use super::scanner::{Family, Scanner};
 use crate::base::cpu::{Vector, bits, lowest};
-use crate::base::unicode::{LOWER, MARK, NUMBER, SPACE, UPPER};
+use crate::base::unicode::{LOWER, MARK, NUMBER, SPACE, UPPER, ascii_class};
 
 /// Cuts count only this far into a window, which leaves room to see a whole contraction.
 const REACH: usize = 60;
@@ -30,13 +30,7 @@ pub fn scan(
         || {
             let Range { start: mut at, end } = range;
             while at < end {
-                let window = Window::new(vector, &text[at..], &classes[at..], end - at);
-                let cuts = match scanner.family {
-                    Family::Gpt2 => window.gpt2(scanner),
-                    Family::Plain => window.plain(scanner),
-                    Family::Cased => window.cased(scanner),
-                    Family::DeepSeek => 0,
-                };
+                let cuts = Window::new(vector, &text[at..], &classes[at..], end - at).cuts(scanner);
                 if cuts == 0 {
                     at += scanner.piece_len(&text[at..end], &classes[at..end]);
                     bounds.push(at as u32);
@@ -47,6 +41,29 @@ pub fn scan(
             }
         },
     );
+}
+
+impl Scanner {
+    /// As `scan`, for the first `len` bytes of a padded text of ASCII. Gives up where a window does.
+    #[inline(always)]
+    pub fn scan_ascii(
+        self,
+        vector: impl Vector,
+        text: &[u8],
+        len: usize,
+        bounds: &mut Vec<u32>,
+    ) -> Option<()> {
+        // No `Reclassing` changes a class of ASCII that a window reads.
+        let mut at = 0;
+        while at < len {
+            let mut classes: [u8; 64] = *text[at..].first_chunk()?;
+            classes.iter_mut().for_each(|byte| *byte = ascii_class(*byte));
+            let cuts = Window::new(vector, &text[at..], &classes, len - at).cuts(self);
+            append(bounds, at as u32, cuts);
+            at += cuts.checked_ilog2()? as usize;
+        }
+        Some(())
+    }
 }
 
 /// Which of the next 64 bytes are of each kind. All bytes of a character have its class.
@@ -92,6 +109,17 @@ impl<'a> Window<'a> {
             space: vector.equal64(bytes, b' '),
             apostrophe: vector.equal64(bytes, b'\'') & inside & below(REACH),
             slash: vector.equal64(bytes, b'/') & inside,
+        }
+    }
+
+    /// The ends of the pieces that are certain. There may be none.
+    #[inline(always)]
+    fn cuts(&self, scanner: Scanner) -> u64 {
+        match scanner.family {
+            Family::Gpt2 => self.gpt2(scanner),
+            Family::Plain => self.plain(scanner),
+            Family::Cased => self.cased(scanner),
+            Family::DeepSeek => 0,
         }
     }
 

@@ -4,6 +4,7 @@
 //! `tokenizers`.
 
 pub mod random;
+pub mod records;
 
 use std::sync::{Arc, OnceLock};
 
@@ -74,6 +75,28 @@ pub fn check_encoding(data: &[u8]) {
     portable.for_each_piece(Text::Full(&codes), Opening::Start, encode_alone).unwrap();
     let not_added = plain.ids.into_iter().filter(|&id| id < LIMITS.id);
     assert_eq!(Vec::from_iter(not_added), uncached, "{choice:?} {text:?}");
+}
+
+/// A line of one-byte characters has the ids that it has in four-byte ones, which take the long way.
+pub fn check_line(data: &[u8]) {
+    static MADE: [OnceLock<Pipeline>; 256] = [const { OnceLock::new() }; 256];
+    let Some((&choice, rest)) = data.split_first() else { return };
+    let cpu = if choice % 2 == 0 { Cpu::best() } else { Cpu::Portable(Portable) };
+    let pipeline =
+        MADE[usize::from(choice)].get_or_init(|| random::usual_pipeline(choice.into(), cpu));
+    let character = |&byte: &u8| match byte {
+        u8::MAX => 0xE9,
+        128.. => b"aaabbbccs      AB12'"[usize::from(byte) % 20],
+        ascii => ascii,
+    };
+    let (line, mut ids) = (Vec::from_iter(rest.iter().map(character)), Vec::new());
+    pipeline.encode(Text::Narrow(&line), Opening::Start, &mut ids).unwrap();
+    let codes = Vec::from_iter(line.iter().copied().map(u32::from));
+    assert_eq!(ids, encode(pipeline, &codes, Opening::Start), "{choice} {line:?}");
+    let texts = &[Text::Narrow(&line), Text::Full(&codes), Text::Narrow(&line)];
+    let batch =
+        Batch { texts, validity: None, prefix: &[], suffix: &[], keep_ids: true, threads: 1 };
+    assert_eq!(batch.run(pipeline, &mut || false).unwrap().ids, ids.repeat(3), "{choice} {line:?}");
 }
 
 /// The parts of a text give the ids of the whole. Returns how many cuts it tried.

@@ -85,6 +85,23 @@ pub fn pipeline(seed: u64, cpu: Cpu) -> Pipeline {
     }
     let components = Components::new(normalizers, steps, dice.one_in(12), Speller::default(), cpu);
 
+    with_added_tokens(dice, components, model)
+}
+
+/// A tokenizer of the usual byte-level kind, for which a line of ASCII has a way of its own.
+pub fn usual_pipeline(seed: u64, cpu: Cpu) -> Pipeline {
+    let dice = &mut Dice(seed);
+    let is_byte_level = |model: &PieceEncoder| matches!(model.algorithm, Algorithm::ByteBpe);
+    let model = std::iter::repeat_with(|| model(dice)).find(is_byte_level).unwrap();
+    let normalizers = dice.several(1, |_| Normalizer::Local(Local::Form(Form::Nfc)));
+    let names = ["gpt2", "cl100k", "llama3", "qwen", "o200k", "tekken", "deepseek", "gguf o200k"];
+    let steps = vec![PreTokenizer::Scanner(Scanner::named(dice.pick(&names)).unwrap())];
+    let components =
+        Components::new(Normalizers::new(normalizers), steps, false, Speller::default(), cpu);
+    with_added_tokens(dice, components, model)
+}
+
+fn with_added_tokens(dice: &mut Dice, components: Components, model: PieceEncoder) -> Pipeline {
     let contents = dice.several(3, |dice| ["<", &dice.text(3)[..]][dice.below(2)..].concat());
     let added = contents.iter().zip(LIMITS.id..).map(|(content, id)| {
         let [lstrip, rstrip, single_word, normalized] = [4, 4, 4, 2].map(|it| dice.one_in(it));

@@ -17,10 +17,10 @@ fn knows(cache: &Cache, number: usize) -> bool {
     let (table, (padded, len, ids)) = (cache.table(), sample(number));
     let key = Key::new(&padded, len, false).unwrap();
     assert_eq!(table.get(Key::new(&padded, len, true).unwrap()), None);
-    if let Some((found, count)) = table.guess(key.hash).if_short(key.ends, len) {
+    if let Some((found, count)) = table.index().guess(key.hash).if_short(key.ends, len) {
         assert_eq!(found[..count], ids);
     }
-    if let Some(found) = table.guess(key.hash).if_whole(key.ends, &padded[..len]) {
+    if let Some(found) = table.index().guess(key.hash).if_whole(key.ends, &padded[..len]) {
         assert_eq!(found, ids);
     }
     table.get(key).inspect(|found| assert_eq!(*found, ids)).is_some()

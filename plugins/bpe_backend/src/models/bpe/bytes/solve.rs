@@ -41,7 +41,7 @@ impl Tables<'_> {
         self.cut_into_parts(vector, context, group, work);
         // The fragments' links have been asked for, and now their records are.
         for &hash in &work.fragments {
-            context.cache.guess(hash);
+            context.cache.index().guess(hash);
         }
         self.find_whole_tokens(context, group, work);
         self.encode_parts(context, group, work);
@@ -86,7 +86,7 @@ impl Tables<'_> {
                 let is_fragment = fragment.len() < piece.len();
                 let span = miss.span.start + fragment.start..miss.span.start + fragment.end;
                 if is_fragment && let Some(Key { hash, .. }) = self.part_key(context, &span) {
-                    context.cache.prefetch(hash);
+                    context.cache.index().prefetch(hash);
                     work.fragments.push(hash);
                 }
                 group.parts.push(Part { span, is_fragment, ids: 0..0 });
