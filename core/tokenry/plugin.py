@@ -3,8 +3,6 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-import pluggy
-
 from tokenry._backend.arguments import (
     as_list,
     check_flags,
@@ -71,6 +69,7 @@ from tokenry._files.resolve import (
 from tokenry._load import load_files
 from tokenry._registry.claims import loaders_claiming, plugin_errors, recognize
 from tokenry._registry.extras import is_shipped
+from tokenry._registry.hooks import hookimpl
 from tokenry._registry.install import install_hint
 from tokenry._registry.registry import collect, registry
 from tokenry.errors import *
@@ -99,9 +98,6 @@ __all__ = [
     "read_ranged", "recognize", "refuse_mapping", "registry", "repaired", "require", "spell_added",
     "thread_count", "token_ids", "vocabulary_patterns", "warn", "write_cache",
 ]  # fmt: skip
-
-hookimpl = pluggy.HookimplMarker("tokenry")
-"""Marks the hooks in a plugin's entry module, such as `tokenry_loaders()`."""
 
 # Every load imports this module, and few need these.
 _HOMES = {

@@ -5,28 +5,17 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from tokenry._backend.arguments import refuse_mapping, thread_count
-from tokenry._backend.batch import TokenBatch, TokenCounts, column_helpers
+from tokenry._backend.batch import column_helpers
 from tokenry._backend.codec import ParseSpecial, TokenCodec
 
 
-def encode_batch(
-    codec: TokenCodec, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
-) -> TokenBatch:
-    """Do what `Tokenizer.encode_batch` describes."""
-    return TokenBatch(*_run(codec, "encode_column", texts, wrap, parse, threads))
-
-
-def count_batch(
-    codec: TokenCodec, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
-) -> TokenCounts:
-    """Do what `Tokenizer.count_batch` describes."""
-    return TokenCounts(*_run(codec, "count_column", texts, wrap, parse, threads))
-
-
-def _run(
+def run_batch(
     codec: TokenCodec, method: str, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
 ) -> tuple[Any, ...]:
-    """Return the result's arguments, from the engine's own `method` or else through strings."""
+    """Return the arguments of a `TokenBatch` for "encode_column", and else of `TokenCounts`.
+
+    They come from the engine's own `method`, if it has that, or else through Python's strings.
+    """
     if isinstance(texts, str | bytes):
         raise TypeError("A batch is many texts. For one text, use encode or count")
     refuse_mapping(texts, "texts")

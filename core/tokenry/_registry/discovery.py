@@ -6,13 +6,11 @@ from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
-import pluggy
-
-from tokenry import hookspecs
 from tokenry._contract.format import Format
 from tokenry._contract.loader import Loader
 from tokenry._contract.locator import Locator
 from tokenry._registry.entry_points import EntryPoint, allowed_entry_points
+from tokenry._registry.hooks import Hook, hooks_of
 
 # What a name stands for: a source, or a function that returns a source or a `Tokenizer`.
 Target = str | os.PathLike[str] | Callable[[], Any]
@@ -23,7 +21,7 @@ class Plugin(NamedTuple):
     """What one entry point offers, or why it offers nothing."""
 
     entry_point: EntryPoint
-    hooks: Mapping[str, pluggy.HookImpl] = {}
+    hooks: Mapping[str, Hook] = {}
     loaders: tuple[Loader, ...] = ()
     formats: tuple[Format, ...] = ()
     locators: tuple[Locator, ...] = ()
@@ -33,25 +31,15 @@ class Plugin(NamedTuple):
     def call(self, hook: str, **arguments: Any) -> Any:
         """Return this plugin's answer to a hook, or None."""
         # pluggy's own call asks all plugins at once, and ends at the first that raises.
-        if implementation := self.hooks.get(hook):
-            return implementation.function(*(arguments[name] for name in implementation.argnames))
-        return None
-
-
-class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        # Looking into each of a module's classes and constants would slow every start.
-        may_be_hook = name.islower() and not name.startswith("_")
-        return super().parse_hookimpl_opts(plugin, name) if may_be_hook else None
+        function, wanted = self.hooks.get(hook, (None, ()))
+        return function(*(arguments[name] for name in wanted)) if function else None
 
 
 def discover() -> Iterator[Plugin]:
     """Yield every allowed plugin, the broken ones too."""
-    manager = _Manager("tokenry")
-    manager.add_hookspecs(hookspecs)
     for entry_point in allowed_entry_points():
         try:
-            yield _ask_for_offers(Plugin(entry_point, _hooks_of(entry_point, manager)))
+            yield _ask_for_offers(Plugin(entry_point, _hooks_of(entry_point)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # a plugin may even call sys.exit()
@@ -59,19 +47,12 @@ def discover() -> Iterator[Plugin]:
             yield Plugin(entry_point, error=on_one_line)
 
 
-def _hooks_of(entry_point: EntryPoint, manager: pluggy.PluginManager) -> dict[str, pluggy.HookImpl]:
-    """Import a plugin, and have pluggy check its hooks against their specifications."""
+def _hooks_of(entry_point: EntryPoint) -> dict[str, Hook]:
     module, _, attributes = entry_point.value.partition(":")
     plugin = reduce(getattr, filter(None, attributes.split(".")), import_module(module))
-    try:
-        manager.register(plugin, entry_point.name)
-        manager.check_pending()
-        callers = manager.get_hookcallers(plugin)
-        if not callers:
-            raise TypeError(f"{module} has no function marked with tokenry.plugin.hookimpl")
-        return {caller.name: caller.get_hookimpls()[0] for caller in callers}
-    finally:
-        manager.unregister(plugin, entry_point.name)
+    if hooks := hooks_of(plugin, entry_point.name):
+        return hooks
+    raise TypeError(f"{module} has no function marked with tokenry.plugin.hookimpl")
 
 
 def _ask_for_offers(plugin: Plugin) -> Plugin:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 from tokenry._backend.arguments import as_list, check_flags, one_or_many, refuse_mapping
 from tokenry._backend.batch import TokenBatch, TokenCounts
 from tokenry._backend.codec import ParseSpecial
+from tokenry._features.batches import run_batch
 from tokenry._tokenizer.base import TokenizerBase
 
 if TYPE_CHECKING:
@@ -114,10 +115,9 @@ class CodingMethods(TokenizerBase):
             >>> get_tokenizer("bytes").encode_batch(["Hi", "!"]).tolist()
             [[72, 105], [33]]
         """
-        from tokenry._features.batches import encode_batch
-
         check_flags(add_special_tokens=add_special_tokens)
-        return encode_batch(self._codec, texts, add_special_tokens, parse_special, threads)
+        arguments = (texts, add_special_tokens, parse_special, threads)
+        return TokenBatch(*run_batch(self._codec, "encode_column", *arguments))
 
     def count_batch(
         self,
@@ -133,10 +133,9 @@ class CodingMethods(TokenizerBase):
             >>> list(get_tokenizer("bytes").count_batch(["Hi", "!"]))
             [2, 1]
         """
-        from tokenry._features.batches import count_batch
-
         check_flags(add_special_tokens=add_special_tokens)
-        return count_batch(self._codec, texts, add_special_tokens, parse_special, threads)
+        arguments = (texts, add_special_tokens, parse_special, threads)
+        return TokenCounts(*run_batch(self._codec, "count_column", *arguments))
 
     def decode(
         self, ids: Ids, *, skip_special_tokens: bool = False, skip_unknown: bool = False

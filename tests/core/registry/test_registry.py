@@ -239,6 +239,25 @@ def test_importing_scans_nothing():
     assert modules_after("pass") & (scanners | ENGINES | NEVER) == set()
 
 
+def test_hooks_that_are_written_as_specified_need_no_pluggy():
+    assert "pluggy" not in modules_after("tokenry.get_tokenizer('bytes')")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@hookimpl(specname='tokenry_names')\ndef offer(): return {'hi': 'bytes'}",
+        "import pluggy\n@pluggy.HookimplMarker('tokenry')\ndef tokenry_names(): return {'hi': 'bytes'}",
+        hook("names", "{'hi': 'bytes'}")
+        + "@hookimpl(optionalhook=True)\ndef tokenry_later(): pass",
+        hook("names", "{'hi': 'bytes'}") + "@hookimpl\ndef tokenry_html(): pass",
+    ],
+)
+def test_a_plugin_may_use_what_pluggy_allows(source, install):
+    install("good", source)
+    assert get_tokenizer("hi").encode("A") == [65]
+
+
 def test_listing_imports_no_engine():
     loaded = modules_after("tokenry.list_backends(); tokenry.list_tokenizers()")
     assert "tokenry_hf" in loaded
