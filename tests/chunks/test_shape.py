@@ -331,6 +331,8 @@ class Pier:
 
 «    def page(self):\n        return '''\n<html>\n<body>\n</html>''' % self.title»
 
+«def sample():\n    code = dedent('''\\\ndef inner():\n    pass\n\nclass Inner:\n    pass\n''')\n    return code»
+
 «def size(x):\n    a = 1\n\n    return a + the_length_of_the_pier»
 print(size(1), 'and some more words')
 """,
@@ -346,6 +348,14 @@ A table follows here:
 
 > Quoted.
 «> ```\n> a = 1\n> b = the_length_of_the_pier\n> ```»
+
+Some words before it.
+
+«  ## Fares\n\nThe words under it.»
+
+Or not.
+
+« # Dogs\n\nThey ride for nothing.»
 
 «Go\n--\nThe words under a short title.»
 """,

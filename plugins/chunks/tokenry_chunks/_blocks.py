@@ -21,6 +21,7 @@ _LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened 
 _LONGEST_COMMENT = 3_000  # characters; a longer one does not stay with its function
 _LONGEST_BODY = 50_000  # characters; the end of a longer definition is not looked for
 _LONGEST_SIGNATURE = 1_000  # characters
+_CODE_INDENT = 4  # in Markdown, a line that is indented so far is code, and no heading
 _LONG_QUOTES = ('"""', "'''", "`")  # of strings that may have several lines
 _COMMENT_MARKS = ("#", "//", "/*", "--")
 
@@ -56,6 +57,7 @@ _BLOCK_START = re.compile(
         ~~~ (?P<tildes>)
       | (?=[-`*+>\d]) {_FENCE} (?P<fence>)
       | \#(?<=\n\#)\#{{0,5}}[ \t] (?P<heading>)
+      | \#(?: \#{{1,5}}[ ] | [ ][^\n]*+\n[ \t]*+\n ) (?P<indented_heading>)
       | [-=^*](?<=\n.)[-=^*]++[ ]*+\n (?P<underline>)
       | \*/[ ]*+\n (?P<comment_end>)
       | \{{[ ]*+\n (?P<brace>)
@@ -82,6 +84,8 @@ _SOLID = re.compile(
                    | (?:[^\n]++\n){{1,8}}?[ \t]*+\{{[ ]*+\n )""",
     re.VERBOSE,
 )
+# Quotes that follow an operator or a bracket, and end their line, close no string.
+_SURELY_OPENING = re.compile(r"""(?:[=(,\[]|return)[ ]?[rbfRBF]{0,2}["']{3}\\?[ ]?\n\Z""")
 _CLASS_START = re.compile(rf"[ \t]*+{_CLASS}")
 
 
@@ -186,6 +190,8 @@ class _Scanner:
             pass
         elif kind == "heading" and not in_fence:
             self._add_heading(position, position)
+        elif kind == "indented_heading" and depth < _CODE_INDENT and not in_fence:
+            self._add_indented_heading(position, depth)
         elif kind in ("underline", "tildes") and not in_fence and self._underlines_title(line):
             self._add_heading(self._previous, position)
         elif kind in ("fence", "tildes") and not in_fence:
@@ -203,6 +209,14 @@ class _Scanner:
             position, text_start = following.span("indent")
             self._add(position, PARAGRAPH + text_start - position)
             self.lead_ins[position] = lead_in if start - lead_in < _LONGEST_HEADINGS else start
+
+    def _add_indented_heading(self, position: int, depth: int) -> None:
+        """It may as well be a comment, so it stays with what follows but opens no section."""
+        following = _NEXT_LINE.match(self.text, position)
+        if following is not None and "\t" not in self.text[position : position + depth]:
+            start, text_start = following.span("indent")
+            self._lead(position, start, min(depth, text_start - start))
+            self._add(start, text_start - start)
 
     def _underlines_title(self, line: re.Match[str]) -> bool:
         """A title is a paragraph's first line, or its second if a rule stands above it too."""
@@ -327,11 +341,18 @@ class _Scanner:
         start, self._quotes_counted_to = self._quotes_counted_to, position
         is_inside = False
         for quotes in counts:
-            # A miscount must not spoil the rest of a file, so a definition starts the count again.
-            if kind == "definition":
-                counts[quotes] = 0
-                continue
             counts[quotes] += text.count(quotes, start, position)
+            # A miscount must not spoil the rest of a file, so a definition starts the count again.
+            is_in_doubt = kind == "definition" and counts[quotes] % 2
+            if is_in_doubt and not self._follows_opening(position, quotes):
+                counts[quotes] = 0
             if counts[quotes] % 2 and text.find(quotes, position, position + _LONGEST_STRING) >= 0:
                 is_inside = True
         return is_inside
+
+    def _follows_opening(self, position: int, quotes: str) -> bool:
+        """Say whether the last quotes before a line surely open a string, which may hold code."""
+        text = self.text
+        last = text.rfind(quotes, max(position - _LONGEST_STRING, 0), position)
+        line_start, line_end = text.rfind("\n", 0, max(last, 0)), text.find("\n", last) + 1
+        return last >= 0 and _SURELY_OPENING.search(text, line_start, line_end) is not None
