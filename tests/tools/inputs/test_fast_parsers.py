@@ -155,3 +155,13 @@ def test_a_parquet_column_gives_the_same_either_way(cells):
     file = io.BytesIO()
     pyarrow.parquet.write_table(pyarrow.table({"text": cells}), file)
     check("a.parquet", file.getvalue(), Reading(skip_bad=True), 10_000)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_blocks_of_full_size_give_the_texts_either_way(name):
+    texts = [f'"{number}",\né' * 700 for number in range(1500)]
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+    data = lines if name == "a.jsonl" else sheet([("n", "text"), *enumerate(texts)])
+    found = check(name, data, Reading(), blocks.BLOCK_BYTES)
+    assert len(found) > 2
+    assert [text for _, documents, *_ in found for text in documents] == texts

@@ -1,6 +1,9 @@
 """Segments, which can be read apart from one another, and the blocks that they are read in."""
 
+import mmap
+import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +17,7 @@ from tokenry_tools._inputs.source import Input
 BLOCK_BYTES = 4 << 20
 MOST_RECORDS = 16_384
 """The limit for a block of records that are gathered one by one."""
+_HUGE_PAGE = 2 << 20
 
 
 class RecordError(Exception):
@@ -69,6 +73,20 @@ class Block:
 def fast_parsers() -> Any:
     """The parsers that a plugin offers for the shortcuts, or None."""
     return registry().ask("tokenry_parsers")
+
+
+def read_large(file: Any, size: int) -> bytes | mmap.mmap:
+    """Read as `file.read` does, but into huge pages. Small ones take longer to get than to fill."""
+    if size < _HUGE_PAGE or sys.platform != "linux":
+        return bytes(file.read(size))
+    memory = mmap.mmap(-1, size + -size % _HUGE_PAGE, mmap.MAP_PRIVATE)
+    with suppress(OSError):  # A system may be built without them.
+        memory.madvise(mmap.MADV_HUGEPAGE, 0, size - size % _HUGE_PAGE)
+    filled = file.readinto(memoryview(memory)[:size])
+    if filled < size:
+        return memory[:filled]
+    memory.resize(size)
+    return memory
 
 
 def count_byte(data: bytes | memoryview, byte: bytes) -> int:

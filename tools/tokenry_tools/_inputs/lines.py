@@ -14,6 +14,7 @@ from tokenry_tools._inputs.blocks import (
     Segment,
     count_byte,
     fast_parsers,
+    read_large,
 )
 from tokenry_tools._inputs.json_values import parse_line
 from tokenry_tools._inputs.reading import Reading
@@ -37,12 +38,12 @@ def read_text(segment: Segment, file: IO[bytes]) -> Iterator[Block]:
 
 @dataclass
 class LinesBlock(Block):
-    data: bytes
+    data: bytes | memoryview
     line_end: bytes
 
     def records(self, reading: Reading) -> Iterator[tuple[int, Record]]:
         parse = parse_line if self.segment.input.format == "jsonl" else _text_of_line
-        for number, line in enumerate(self.data.split(self.line_end), self.before + 1):
+        for number, line in enumerate(bytes(self.data).split(self.line_end), self.before + 1):
             try:
                 if (record := parse(line)) is not None:
                     yield number, record
@@ -75,6 +76,7 @@ def read_lines(
         file.seek(segment.start - 1)
         file.readline()
     lines_before = 0
+    data: bytes | memoryview
     while True:
         if is_cut:
             data = _whole_lines_by_seeking(file, min(block_size, segment.stop - file.tell()))
@@ -82,14 +84,15 @@ def read_lines(
             data, head = _whole_lines(head, file, block_size)
         if not data:
             return
+        line_feeds = count_byte(data, b"\n")
         # CR alone ends lines only in a file without LF; elsewhere it is text.
-        line_end = b"\n" if segment.start or lines_before or b"\n" in data else b"\r"
+        line_end = b"\n" if segment.start or lines_before or line_feeds else b"\r"
         digest = xxhash.xxh3_128_digest(data)
         yield LinesBlock(segment, len(data), digest, lines_before, data, line_end)
-        lines_before += count_byte(data, line_end)
+        lines_before += line_feeds if line_end == b"\n" else count_byte(data, line_end)
 
 
-def _whole_lines_by_seeking(file: IO[bytes], size: int) -> bytes:
+def _whole_lines_by_seeking(file: IO[bytes], size: int) -> bytes | memoryview:
     """The next `size` bytes and the rest of their last line, in one read and so with no copy."""
     if size <= 0:
         return b""
@@ -97,7 +100,7 @@ def _whole_lines_by_seeking(file: IO[bytes], size: int) -> bytes:
     file.seek(start + size - 1)
     rest_of_line = len(file.readline())
     file.seek(start)
-    return file.read(size - 1 + rest_of_line)
+    return memoryview(read_large(file, size - 1 + rest_of_line)).toreadonly()
 
 
 def _whole_lines(head: bytes, file: IO[bytes], size: int) -> tuple[bytes, bytes]:

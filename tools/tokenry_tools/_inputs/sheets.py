@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
+from mmap import mmap
 from typing import IO, Any
 
 import xxhash
@@ -18,6 +19,7 @@ from tokenry_tools._inputs.blocks import (
     Segment,
     count_byte,
     fast_parsers,
+    read_large,
 )
 from tokenry_tools._inputs.reading import Reading
 from tokenry_tools._inputs.sheet_layout import (
@@ -131,7 +133,7 @@ def _read_head(file: IO[bytes]) -> bytes:
 
 
 def _whole_rows(
-    pending: bytes,
+    pending: bytes | mmap,
     file: IO[bytes],
     can_seek: bool,
     layout: Layout,
@@ -144,17 +146,18 @@ def _whole_rows(
         if len(pending) < size:
             if can_seek:  # Reading the few bytes again costs less than joining them to a block.
                 file.seek(-len(pending), io.SEEK_CUR)
-                pending = file.read(size)
+                pending = read_large(file, size)
             else:
                 pending = b"".join([pending, file.read(size - len(pending))])
         if not pending:
             return
         is_last = len(pending) < size
         end = len(pending) if is_last else pending.rfind(line_end, 0, size) + 1
+        view = memoryview(pending).toreadonly()
         if layout.quoted and not is_last:
-            end = _last_row_end(memoryview(pending)[:end], layout, line_end)
+            end = _last_row_end(view[:end], layout, line_end)
         if end:
-            yield memoryview(pending)[:end]
+            yield view[:end]
             pending, size = pending[end:], block_size
         else:
             size *= 2  # One row is longer than a block.

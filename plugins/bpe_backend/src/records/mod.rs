@@ -6,6 +6,8 @@
 pub mod csv;
 pub mod json;
 
+use crate::base::pages;
+
 /// Texts end to end, as Arrow lays them out. They are UTF-8.
 #[derive(Debug, PartialEq)]
 pub struct Texts {
@@ -18,7 +20,9 @@ impl Texts {
     /// Room for the texts of a block, if the block is UTF-8.
     fn for_block(block: &[u8]) -> Option<Self> {
         simdutf8::basic::from_utf8(block).ok()?;
-        Some(Self { bytes: Vec::with_capacity(block.len() + 64), bounds: vec![0] })
+        let mut bytes = Vec::new();
+        pages::reserve_if_possible(&mut bytes, block.len() + 64);
+        Some(Self { bytes, bounds: vec![0] })
     }
 
     fn end_text(&mut self) {
