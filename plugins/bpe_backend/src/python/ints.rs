@@ -1,6 +1,6 @@
-//! Builds lists of ids from int objects that the whole process shares.
+//! Builds lists of ids and of offsets from ints and tuples that the whole process shares.
 //!
-//! Making an int and freeing it again takes longer than finding its token did. Taking another
+//! Making an object and freeing it again takes longer than finding its token did. Taking another
 //! reference to one that exists does not.
 
 use std::ptr::null_mut;
@@ -15,39 +15,87 @@ use crate::base::cpu::prefetch;
 use crate::base::pages;
 
 const AHEAD: usize = 32;
-/// So many ids fill many fresh pages, and are spread over most pages of `SHARED`.
+/// So many ids fill many fresh pages, and are spread over most pages of `INTS`.
 const LONG_LIST: usize = 1 << 17;
 
-/// The int for each number, made when it is first needed and never freed. The GIL guards this.
-static SHARED: [AtomicPtr<ffi::PyObject>; 1 << 18] =
-    [const { AtomicPtr::new(null_mut()) }; 1 << 18];
+/// An object that is made when it is first needed, and never freed. The GIL guards it.
+type Slot = AtomicPtr<ffi::PyObject>;
+
+/// The int for each number.
+static INTS: [Slot; 1 << 18] = [const { Slot::new(null_mut()) }; 1 << 18];
+/// The tuple `(start, end)` for each start and each of the first `LENGTHS` lengths.
+static PAIRS: [Slot; LENGTHS << 13] = [const { Slot::new(null_mut()) }; LENGTHS << 13];
+const LENGTHS: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Ints(&'static [AtomicPtr<ffi::PyObject>]);
+pub struct Ints {
+    ints: &'static [Slot],
+    pairs: &'static [Slot],
+}
+
+#[inline(always)]
+fn shared<'py>(py: Python<'py>, slot: Option<&Slot>) -> Option<Bound<'py, PyAny>> {
+    // SAFETY: a slot is null, or owns a reference that is never given up.
+    unsafe { Bound::from_borrowed_ptr_or_opt(py, slot?.load(Relaxed)) }
+}
+
+fn share<'py>(object: Bound<'py, PyAny>, slot: Option<&Slot>) -> Bound<'py, PyAny> {
+    slot.inspect(|slot| slot.store(object.clone().into_ptr(), Relaxed));
+    object
+}
+
+/// The objects lie all over memory, so each is asked for before it is touched.
+#[inline(always)]
+fn prefetch_object(slot: Option<&Slot>) {
+    slot.inspect(|slot| prefetch(slot.load(Relaxed)));
+}
 
 impl Ints {
     /// A free-threaded Python shares none: its threads would fight over the reference counts.
     pub fn new(py: Python) -> PyResult<Self> {
         let has_gil = py.import("sys")?.getattr_opt("_is_gil_enabled")?;
         let has_gil = has_gil.map_or(Ok(true), |ask| ask.call0()?.is_truthy())?;
-        Ok(Self(if has_gil { &SHARED } else { &[] }))
+        let (ints, pairs): (&[_], &[_]) = if has_gil { (&INTS, &PAIRS) } else { (&[], &[]) };
+        Ok(Self { ints, pairs })
     }
 
     #[inline(always)]
-    pub fn get(self, py: Python, number: u32) -> Bound<PyAny> {
-        let known = self.0.get(number as usize).map_or(null_mut(), |slot| slot.load(Relaxed));
-        // SAFETY: a slot is null, or owns a reference that is never given up.
-        unsafe { Bound::from_borrowed_ptr_or_opt(py, known) }
-            .unwrap_or_else(|| self.make(py, number))
+    fn get(self, py: Python, number: u32) -> Bound<PyAny> {
+        let slot = self.ints.get(number as usize);
+        shared(py, slot).unwrap_or_else(|| share(PyInt::new(py, number).into_any(), slot))
     }
 
-    #[cold]
-    fn make(self, py: Python, number: u32) -> Bound<PyAny> {
-        let int = PyInt::new(py, number).into_any();
-        if let Some(slot) = self.0.get(number as usize) {
-            slot.store(int.clone().into_ptr(), Relaxed);
+    #[inline(always)]
+    fn pair_slot(self, (start, end): (u32, u32)) -> Option<&'static Slot> {
+        let len = Some(end.wrapping_sub(start) as usize).filter(|&len| len < LENGTHS)?;
+        self.pairs.get((start as usize).saturating_mul(LENGTHS) | len)
+    }
+
+    /// The tuple of a token's offsets.
+    #[inline(always)]
+    pub fn pair(self, py: Python, pair: (u32, u32)) -> PyResult<Bound<PyAny>> {
+        let slot = self.pair_slot(pair);
+        if let Some(known) = shared(py, slot) {
+            return Ok(known);
         }
-        int
+        let tuple = (self.get(py, pair.0), self.get(py, pair.1)).into_pyobject(py)?;
+        // SAFETY: a tuple of ints is in no cycle. The collector would only find that out later.
+        unsafe { ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast()) };
+        Ok(share(tuple.into_any(), slot))
+    }
+
+    /// Appends the tuple of each pair.
+    pub fn extend_with_pairs<'py>(
+        self,
+        py: Python<'py>,
+        pairs: &[(u32, u32)],
+        tuples: &mut Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<()> {
+        for (at, &pair) in pairs.iter().enumerate() {
+            prefetch_object(pairs.get(at + AHEAD).and_then(|&soon| self.pair_slot(soon)));
+            tuples.push(self.pair(py, pair)?);
+        }
+        Ok(())
     }
 
     pub fn list<'py>(self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
@@ -72,7 +120,7 @@ impl Ints {
             // SAFETY: it is a list.
             let items = unsafe { (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item };
             pages::populate(items, len);
-            pages::populate(self.0.as_ptr(), self.0.len());
+            pages::populate(self.ints.as_ptr(), self.ints.len());
         }
         let set = |at: usize, item: Bound<PyAny>| {
             // SAFETY: only we have the list, and below we set each of its places once.
@@ -81,10 +129,7 @@ impl Ints {
         before.iter().zip(0..).for_each(|(item, at)| set(at, item.clone()));
         after.iter().zip(len - after.len()..).for_each(|(item, at)| set(at, item.clone()));
         for (at, &id) in ids.iter().enumerate() {
-            // The ints lie all over memory, so each is asked for before it is touched.
-            if let Some(slot) = ids.get(at + AHEAD).and_then(|&soon| self.0.get(soon as usize)) {
-                prefetch(slot.load(Relaxed));
-            }
+            prefetch_object(ids.get(at + AHEAD).and_then(|&soon| self.ints.get(soon as usize)));
             set(before.len() + at, self.get(py, id));
         }
         Ok(list)

@@ -1,9 +1,8 @@
 //! The Python class `Offsets`: a sequence of `(start, end)` whose tuples are made only when read.
 
 use pyo3::exceptions::PyIndexError;
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyIterator, PyList, PySlice, PyTuple};
+use pyo3::types::{PyIterator, PyList, PySlice};
 
 use super::ints::Ints;
 
@@ -22,9 +21,7 @@ impl Offsets {
         let mut tuples = Vec::with_capacity(self.pairs.len());
         for pairs in self.pairs.chunks(BETWEEN_CHECKS) {
             py.check_signals()?;
-            for &pair in pairs {
-                tuples.push(self.tuple(py, pair)?);
-            }
+            self.ints.extend_with_pairs(py, pairs, &mut tuples)?;
         }
         PyList::new(py, tuples)
     }
@@ -47,7 +44,7 @@ impl Offsets {
         }
         let index: isize = index.extract()?;
         match self.pairs.get((if index < 0 { index + len } else { index }) as usize) {
-            Some(&pair) => Ok(self.tuple(py, pair)?.into_any()),
+            Some(&pair) => self.ints.pair(py, pair),
             None => Err(PyIndexError::new_err("offset index out of range")),
         }
     }
@@ -58,19 +55,5 @@ impl Offsets {
 
     fn __repr__(&self) -> String {
         format!("{:?}", self.pairs)
-    }
-}
-
-impl Offsets {
-    #[inline]
-    fn tuple<'py>(
-        &self,
-        py: Python<'py>,
-        (start, end): (u32, u32),
-    ) -> PyResult<Bound<'py, PyTuple>> {
-        let tuple = (self.ints.get(py, start), self.ints.get(py, end)).into_pyobject(py)?;
-        // SAFETY: a tuple of ints is in no cycle. The collector would only find that out later.
-        unsafe { ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast()) };
-        Ok(tuple)
     }
 }
