@@ -22,14 +22,11 @@ def server(bench: Bench) -> Iterator[Table]:
     texts = mixed(bench.corpora, size)
     for files in bench.models("o200k_base", others=["gpt2", "qwen3"]):
         names = entrants(bench, files, "tokenry", *PEERS)
-        for task, measure in (
-            ("latency", "99th percentile, µs"),
-            ("growing_prompt", "a growing prompt, µs a turn"),
-            ("workers", "memory of the workers, MB"),
-        ):
+        for task in ("latency", "growing_prompt", "workers"):
             job = bench.job(task, files, texts, worker="worker_server.py", once=task == "workers")
             results = bench.compare({name: entered(job, name, "min") for name in names})
-            table.add(f"{files['name']}, {measure}", results.of(task))
+            for measure in next(iter(results.figures.values()), [task]):
+                table.add(f"{files['name']}, {measure}", results.of(measure))
     yield table
 
 

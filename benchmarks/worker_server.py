@@ -26,10 +26,16 @@ def latency(job: Job) -> Figures:
             ends.append(time.perf_counter())
         return [end - start for start, end in pairwise(ends)]
 
+    began = time.perf_counter()
     with ThreadPoolExecutor(THREADS) as pool:
         shares = pool.map(answer, [requests[first::THREADS] for first in range(THREADS)])
         seconds = [each for share in shares for each in share]
-    return {"latency": (statistics.quantiles(seconds, n=100)[-1] * 1e6, None)}
+    in_all, permilles = time.perf_counter() - began, statistics.quantiles(seconds, n=1000)
+    return {
+        "99th percentile, µs": (permilles[989] * 1e6, None),
+        "99.9th percentile, µs": (permilles[998] * 1e6, None),
+        "all requests, ms": (in_all * 1e3, None),
+    }
 
 
 def growing_prompt(job: Job) -> Figures:
@@ -39,7 +45,7 @@ def growing_prompt(job: Job) -> Figures:
     for turn in range(1, TURNS + 1):
         prompt = text[: start + turn * TURN_CHARACTERS]
         seconds.append(timed(lambda: len(library.document(prompt)))[0])  # noqa: B023
-    return {"growing_prompt": (statistics.median(seconds) * 1e6, None)}
+    return {"a growing prompt, µs a turn": (statistics.median(seconds) * 1e6, None)}
 
 
 def _work(job: Job, all_loaded: Any, sizes: Any) -> None:
@@ -69,7 +75,7 @@ def workers(job: Job) -> Figures:
         process.join()
     if any(process.exitcode for process in processes):
         raise SystemExit("a worker failed")
-    return {"workers": (sum(sizes.get() for _ in processes), None)}
+    return {"memory of the workers, MB": (sum(sizes.get() for _ in processes), None)}
 
 
 def serial_share(job: Job) -> Figures:
