@@ -71,7 +71,7 @@ from tokenry._registry.claims import loaders_claiming, plugin_errors, recognize
 from tokenry._registry.extras import is_shipped
 from tokenry._registry.hooks import hookimpl
 from tokenry._registry.install import install_hint
-from tokenry._registry.registry import collect, registry
+from tokenry._registry.registry import registry
 from tokenry.errors import *
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ __all__ = [
     "SupportsNormalization", "SupportsOffsets", "SupportsSampling", "TokenCodec", "TokenRules",
     "TokenryWarning", "Trainer", "TrainingJob", "UnknownFormatError", "UnknownTokenizerError",
     "WordCounts", "Written", "as_file_name", "as_list", "atomic_file", "bytes_to_name", "cache_dir",
-    "check_flags", "check_tokens", "check_vocab", "checked_token", "collect", "extracting_formats",
+    "check_flags", "check_tokens", "check_vocab", "checked_token", "extracting_formats",
     "find_files", "find_locator", "find_readers", "flattened", "follow_names", "hookimpl",
     "install_hint", "is_shipped", "load_backend", "load_files", "loaders_claiming", "local_files",
     "matching", "name_to_bytes", "on_search_path", "one_or_many", "plugin_errors", "read_file",

@@ -73,6 +73,14 @@ def as_list(ids: Any) -> list[Any]:
     return list(ids.tolist() if hasattr(ids, "tolist") else ids)
 
 
+def as_row(row: int, ids: Any) -> list[Any]:
+    """Return `as_list(ids)` for a row of a batch. The error, as for a null, names the row."""
+    try:
+        return as_list(ids)
+    except TypeError as error:
+        raise TypeError(f"Row {row} is {ids!r:.40}, and not a row of ids. {error}") from None
+
+
 def one_or_many(ids: Any) -> list[Any]:
     """Return `as_list(ids)`, or a list of one id: an integer, or an array with no dimension."""
     is_one = not hasattr(ids, "__len__") or getattr(ids, "ndim", None) == 0

@@ -83,8 +83,7 @@ def _warn_of_broken(errors: list[TokenryError | None], taken: str) -> None:
             cause = str(error).rpartition(" needs the backend ")[2].partition("'")[2]
             if cause not in _warned:
                 _warned.add(cause)
-                message = f"{error} The backend {taken!r} is used in its place."
-                warn(message)
+                warn(f"{error} The backend {taken!r} is used in its place.")
             return
 
 

@@ -12,10 +12,7 @@ from tokenry._backend.codec import ParseSpecial, TokenCodec
 def run_batch(
     codec: TokenCodec, method: str, texts: Any, wrap: bool, parse: ParseSpecial, threads: int | None
 ) -> tuple[Any, ...]:
-    """Return the arguments of a `TokenBatch` for "encode_column", and else of `TokenCounts`.
-
-    They come from the engine's own `method`, if it has that, or else through Python's strings.
-    """
+    """Return the result's arguments, from the engine's own `method` or else through strings."""
     if isinstance(texts, str | bytes):
         raise TypeError("A batch is many texts. For one text, use encode or count")
     refuse_mapping(texts, "texts")

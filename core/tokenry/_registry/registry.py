@@ -279,11 +279,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_other_threads)
 
 
-def collect(hook: str) -> list[Any]:
-    """Return what all plugins offer through a hook of `tokenry.hookspecs`, Tokenry's own first."""
-    return registry().collect(hook)
-
-
 def list_backends() -> list[BackendInfo]:
     """Describe each backend, and each plugin that failed. No engine is imported.
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import starmap
 from typing import TYPE_CHECKING, SupportsIndex
 
-from tokenry._backend.arguments import as_list, check_flags, one_or_many, refuse_mapping
+from tokenry._backend.arguments import as_row, check_flags, one_or_many, refuse_mapping
 from tokenry._backend.batch import TokenBatch, TokenCounts
 from tokenry._backend.codec import ParseSpecial
 from tokenry._features.batches import run_batch
@@ -197,7 +198,7 @@ class CodingMethods(TokenizerBase):
         refuse_mapping(batch, "rows")
         return [
             self.decode(ids, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
-            for ids in map(as_list, batch)
+            for ids in starmap(as_row, enumerate(batch))
         ]
 
     def decode_stream(

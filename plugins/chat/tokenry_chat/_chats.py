@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from tokenry import AnnotatedChat, ChatError, OptionError, Tokenizer
-from tokenry.plugin import ChatFormat, ChatRequest, check_flags, collect
+from tokenry.plugin import ChatFormat, ChatRequest, check_flags, registry
 from tokenry_chat._jinja.format import JinjaFormat
 from tokenry_chat._messages import Message, clean_messages, clean_tools
 from tokenry_chat._openai import estimate
@@ -146,7 +146,7 @@ class Chats:
 
     @cached_property
     def _fitting_format(self) -> type[ChatFormat] | None:
-        offers = collect("tokenry_chat_formats")
+        offers = registry().collect("tokenry_chat_formats")
         return next((offer for offer in offers if offer.fits(self._tokenizer)), None)
 
     def _find_format(self, wanted: str | None) -> ChatFormat:
@@ -158,7 +158,7 @@ class Chats:
         # Without a brace, it is a name or a path and no template.
         if "{" in name or not name:
             return JinjaFormat(self._tokenizer, name)
-        for offer in collect("tokenry_chat_formats"):
+        for offer in registry().collect("tokenry_chat_formats"):
             if offer.name == name:
                 return offer(self._tokenizer)  # type: ignore[no-any-return]
         known = ", ".join(map(repr, self._templates))

@@ -16,7 +16,7 @@ from tokenry import (
     UnsupportedFeatureError,
     from_files,
 )
-from tokenry.plugin import TokenRules, Trainer, TrainingJob, collect, install_hint, registry
+from tokenry.plugin import TokenRules, Trainer, TrainingJob, install_hint, registry
 from tokenry_training._blanks import BLANKS, blank_files
 
 _ALGORITHMS = ["bpe", *BLANKS]
@@ -43,7 +43,7 @@ class _Search:
         self._action, self._what = action, f"{action}() {subject}"
         self._reasons: list[str] = []
         self._trainers: list[Trainer] = []
-        for offer in collect("tokenry_trainers"):
+        for offer in registry().collect("tokenry_trainers"):
             if isinstance(offer, Trainer):
                 self._trainers.append(offer)
             else:

@@ -149,6 +149,9 @@ def test_a_null_names_its_row_where_it_cannot_stay(tok):
         numpy.asarray(tok.count_batch(column))
     with pytest.raises(ValueError, match="Row 11 is null"):
         _ = tok.encode_batch(column).bounds
+    for batch in (tok.encode_batch(column), pyarrow.array(tok.encode_batch(column))):
+        with pytest.raises(TypeError, match=r"Row 11 is .*None"):
+            tok.decode_batch(batch)
     for call in (tok.encode_batch, tok.count_batch):
         for null in (None, float("nan")):
             with pytest.raises(TypeError, match=f"row 2 is {null}"):

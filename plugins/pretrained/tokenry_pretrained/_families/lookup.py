@@ -8,7 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 
 from tokenry import PluginError
-from tokenry.plugin import collect, registry
+from tokenry.plugin import registry
 from tokenry_pretrained._families import names
 from tokenry_pretrained._families.family import Family
 
@@ -31,7 +31,9 @@ def row(key: str) -> Family | None:
 
 def _from_plugins(key: str) -> Family | None:
     """Return the family that a plugin offers. One that could be misread is an error."""
-    offers = [offer for offer in collect("tokenry_families") if _spelt_as_key(offer[0]) == key]
+    offers = [
+        offer for offer in registry().collect("tokenry_families") if _spelt_as_key(offer[0]) == key
+    ]
     if not offers:
         return None
     name, family = offers[0]
