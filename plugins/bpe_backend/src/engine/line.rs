@@ -78,7 +78,9 @@ impl Pipeline {
     /// Appends the ids of a text if it is such a line, and says whether it was.
     #[inline(always)]
     pub(super) fn encode_line(&self, text: Text, out: &mut Vec<u32>) -> Result<bool, Error> {
-        let Some(rules) = self.added.line_rules else { return Ok(false) };
+        let (Some(rules), Text::Narrow(_) | Text::Utf8(_)) = (self.added.line_rules, text) else {
+            return Ok(false);
+        };
         with_scratch(0, |Scratch { line, bench, .. }| {
             with_vector!(self.components.cpu, |vector| vector.run(
                 #[inline(always)]
