@@ -29,8 +29,7 @@ class Plugin(NamedTuple):
     error: str | None = None
 
     def call(self, hook: str, **arguments: Any) -> Any:
-        """Return this plugin's answer to a hook, or None."""
-        # pluggy's own call asks all plugins at once, and ends at the first that raises.
+        """Return this plugin's answer to a hook, or None. pluggy would ask all plugins at once."""
         function, wanted = self.hooks.get(hook, (None, ()))
         return function(*(arguments[name] for name in wanted)) if function else None
 

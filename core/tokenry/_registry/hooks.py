@@ -26,8 +26,9 @@ def hookimpl(function: Any = None, **options: Any) -> Any:
 
 def hooks_of(plugin: object, name: str) -> dict[str, Hook]:
     """Return a plugin's hooks, or raise an error that says which one is wrong."""
-    members = vars(plugin) if isinstance(plugin, ModuleType) else {}
-    marked = {key: it for key, it in members.items() if callable(it) and hasattr(it, _MARK)}
+    members = vars(plugin).items() if isinstance(plugin, ModuleType) else ()
+    likely = [(key, it) for key, it in members if type(it) is FunctionType or "tokenry_" in key]
+    marked = {key: function for key, function in likely if hasattr(function, _MARK)}
     if marked and all(_is_as_specified(key, function) for key, function in marked.items()):
         return {key: (function, _arguments(function)) for key, function in marked.items()}
     import pluggy
