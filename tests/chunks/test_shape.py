@@ -319,6 +319,7 @@ class Pier
 }}
 
 """,
+    "shell": "«lift() {\n  open_the_gate\n\n  ## Wait.\n  sleep 1\n\n  # Done.\n\n}»\n\n" * 3,
     "perl": f"# Lifts the gate for the boat.\n«sub lift {{\n{BODY}}}»\n«sub lower {{\n{BODY}}}»\n\n",
     "python": """\
 # The gate lets one boat through at a time.

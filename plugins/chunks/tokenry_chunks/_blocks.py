@@ -21,7 +21,7 @@ _LONGEST_STRING = 10_000  # characters; quotes that stay open for longer opened 
 _LONGEST_COMMENT = 3_000  # characters; a longer one does not stay with its function
 _LONGEST_BODY = 50_000  # characters; the end of a longer definition is not looked for
 _LONGEST_SIGNATURE = 1_000  # characters
-_CODE_INDENT = 4  # in Markdown, a line that is indented so far is code, and no heading
+_HEADING_INDENTS = (" ", "  ", "   ")  # in Markdown, a line that is indented further is code
 _LONG_QUOTES = ('"""', "'''", "`")  # of strings that may have several lines
 _COMMENT_MARKS = ("#", "//", "/*", "--")
 
@@ -188,10 +188,8 @@ class _Scanner:
             self._read_lone_brace(line, depth)
         elif kind in ("heading", "margin") and self._interrupts_indented_code(line):
             pass
-        elif kind == "heading" and not in_fence:
+        elif kind in ("heading", "indented_heading") and not in_fence and self._is_heading(line):
             self._add_heading(position, position)
-        elif kind == "indented_heading" and depth < _CODE_INDENT and not in_fence:
-            self._add_indented_heading(position, depth)
         elif kind in ("underline", "tildes") and not in_fence and self._underlines_title(line):
             self._add_heading(self._previous, position)
         elif kind in ("fence", "tildes") and not in_fence:
@@ -210,13 +208,17 @@ class _Scanner:
             self._add(position, PARAGRAPH + text_start - position)
             self.lead_ins[position] = lead_in if start - lead_in < _LONGEST_HEADINGS else start
 
-    def _add_indented_heading(self, position: int, depth: int) -> None:
-        """It may as well be a comment, so it stays with what follows but opens no section."""
-        following = _NEXT_LINE.match(self.text, position)
-        if following is not None and "\t" not in self.text[position : position + depth]:
-            start, text_start = following.span("indent")
-            self._lead(position, start, min(depth, text_start - start))
-            self._add(start, text_start - start)
+    def _is_heading(self, line: re.Match[str]) -> bool:
+        """Say whether a `#` opens a heading. An indented one may be a comment in some code."""
+        if not line["indent"]:
+            return True
+        above = self._line_above(line).rstrip()
+        is_in_block = above.startswith((" ", "\t")) or above.endswith(("{", "(", "[", ":", ")"))
+        return line["indent"] in _HEADING_INDENTS and line["blank"] is not None and not is_in_block
+
+    def _line_above(self, line: re.Match[str]) -> str:
+        """Return the last line before this one that is not empty."""
+        return self.text[self.text.rfind("\n", 0, line.start()) + 1 : line.start()]
 
     def _underlines_title(self, line: re.Match[str]) -> bool:
         """A title is a paragraph's first line, or its second if a rule stands above it too."""
@@ -329,7 +331,7 @@ class _Scanner:
         text = self.text
         if not _INDENTED_LINE_FOLLOWS.match(text, line.end()):
             return False
-        above = text[text.rfind("\n", 0, line.start()) + 1 : line.start()]
+        above = self._line_above(line)
         if text[line.end()] != "#":  # a label in C, and not a key in YAML
             return above.rstrip().endswith((";", "}"))
         is_inside = self.depths.get(self._previous, 0) > self._base_depth

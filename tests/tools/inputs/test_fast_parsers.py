@@ -165,3 +165,11 @@ def test_blocks_of_full_size_give_the_texts_either_way(name):
     found = check(name, data, Reading(), blocks.BLOCK_BYTES)
     assert len(found) > 2
     assert [text for _, documents, *_ in found for text in documents] == texts
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_a_block_of_blank_lines_is_an_empty_column_on_any_engine(write, name, each):
+    write(name, "\n\n" if name == "a.jsonl" else "text,n\n , \n\n")
+    (segment,) = segments(*find_inputs([name], None), Reading(), 10**9)
+    (block,) = read_blocks(segment, Reading(), blocks.BLOCK_BYTES)
+    assert each.encode_batch(block.text_column(Reading())).tolist() == []
