@@ -33,14 +33,14 @@ impl LineRules {
         Some(Self { scanner, token_starts })
     }
 
-    /// Copies and cuts a text, or returns None if it is no such line.
+    /// Returns a padded copy of a text with its pieces' starts and ends, if it is such a line.
     #[inline(always)]
     pub(super) fn cut<'a>(
         self,
         vector: impl Vector,
         text: Text,
         Line { padded, bounds }: &'a mut Line,
-    ) -> Option<(&'a str, &'a [u32])> {
+    ) -> Option<(&'a str, &'a [u32], &'a [u32])> {
         let (Text::Narrow(line) | Text::Utf8(line)) = text else { return None };
         let padded = padded.get_mut(..line.len() + 64)?;
         padded[..line.len()].copy_from_slice(line);
@@ -57,7 +57,8 @@ impl LineRules {
         bounds.push(0);
         self.scanner.scan_ascii(vector, padded, line.len(), bounds)?;
         // SAFETY: the whole blocks cover the line and are ASCII, and so are the zeros after it.
-        Some((unsafe { str::from_utf8_unchecked(padded) }, bounds))
+        let padded = unsafe { str::from_utf8_unchecked(padded) };
+        Some((padded, &bounds[..bounds.len() - 1], &bounds[1..]))
     }
 }
 
@@ -85,10 +86,9 @@ impl Pipeline {
             with_vector!(self.components.cpu, |vector| vector.run(
                 #[inline(always)]
                 || {
-                    let Some((padded, bounds)) = rules.cut(vector, text, line) else {
+                    let Some((padded, starts, ends)) = rules.cut(vector, text, line) else {
                         return Ok(false);
                     };
-                    let (starts, ends) = (&bounds[..bounds.len() - 1], &bounds[1..]);
                     self.model.encode_pieces(vector, padded, starts, ends, bench, out)?;
                     Ok(true)
                 }

@@ -11,7 +11,7 @@ use crate::base::Error;
 use crate::base::cpu::{Vector, with_vector};
 use crate::base::text::Text;
 use crate::models::{Algorithm, MARKER, Workbench};
-use crate::split::Segment;
+use crate::split::{Pieces, Segment};
 
 /// A longer text has enough pieces of its own.
 const MAX_SHORT: usize = 512;
@@ -64,9 +64,9 @@ impl Pipeline {
                     let as_line = vector.run(
                         #[inline(always)]
                         || {
-                            let (padded, bounds) =
+                            let (padded, starts, ends) =
                                 self.added.line_rules?.cut(vector, text, line)?;
-                            gathered.segment.gather_adjacent(padded, bounds);
+                            gathered.segment.gather(&padded[..text.len()], starts, ends);
                             Some(())
                         },
                     );
@@ -99,7 +99,8 @@ impl Pipeline {
                     if let Some(kinds) = self.model.mergeable_kinds() {
                         segment.split_at(vector, kinds);
                     }
-                    gathered.segment.gather(segment);
+                    let Pieces { starts, ends } = segment.pieces();
+                    gathered.segment.gather(segment.text(), starts, ends);
                 }
             }
             Ok(())

@@ -161,23 +161,14 @@ impl Segment {
         self.now.clear();
     }
 
-    #[inline]
-    pub fn gather(&mut self, other: &Self) {
-        let (Layout { text, pieces, .. }, more) = (&mut self.now, other.pieces());
-        let shift = text.len() as u32;
-        text.push_str(other.text());
-        pieces.starts.extend(more.starts.iter().map(|start| start.wrapping_add(shift)));
-        pieces.ends.extend(more.ends.iter().map(|end| end.wrapping_add(shift)));
-    }
-
-    /// Gathers the pieces that lie end to end between `bounds`, of which the first is zero.
+    /// Appends another text, and its pieces.
     #[inline(always)]
-    pub fn gather_adjacent(&mut self, other: &str, bounds: &[u32]) {
-        let (Layout { text, pieces, .. }, last) = (&mut self.now, bounds.len() - 1);
+    pub fn gather(&mut self, other: &str, starts: &[u32], ends: &[u32]) {
+        let Layout { text, pieces, .. } = &mut self.now;
         let shift = text.len() as u32;
-        text.push_str(&other[..bounds[last] as usize]);
-        pieces.starts.extend(bounds[..last].iter().map(|start| start.wrapping_add(shift)));
-        pieces.ends.extend(bounds[1..].iter().map(|end| end.wrapping_add(shift)));
+        text.push_str(other);
+        pieces.starts.extend(starts.iter().map(|start| start.wrapping_add(shift)));
+        pieces.ends.extend(ends.iter().map(|end| end.wrapping_add(shift)));
     }
 
     #[inline]
