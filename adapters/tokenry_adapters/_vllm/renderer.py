@@ -11,7 +11,7 @@ from vllm.renderers.params import ChatParams
 from tokenry_adapters._vllm.tokenizer import VllmTokenizer
 
 
-class GuardedRenderer(HfRenderer):  # type: ignore[misc]
+class GuardedRenderer(HfRenderer):  # type: ignore[misc, unused-ignore]
     """The base class asks for a chat's text and encodes that, which lets a message forge a turn."""
 
     def __init__(self, config: Any, tokenizer: Any) -> None:
